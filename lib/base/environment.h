@@ -1,0 +1,21 @@
+// A copy of a process's or a job's variables.
+#pragma once
+
+#include "base/text.h"
+
+#include <map>
+
+namespace swhy {
+
+using StringMap = std::map<std::string, std::string, std::less<>>;
+using Environment = StringMap;
+
+// From a null-terminated array of "NAME=value".
+Environment make_environment(const char* const* entries);
+Environment current_environment();
+// Empty where it is not set.
+std::string lookup(const StringMap& map, std::string_view name);
+// The program that execvp would start, as found (links are not resolved); empty if there is none.
+std::string find_program(std::string_view name, std::string_view search_path);
+
+} // namespace swhy

@@ -1,0 +1,123 @@
+#include "base/fields.h"
+
+#include "base/format.h"
+
+#include <cmath>
+
+namespace swhy {
+namespace {
+
+// A damaged document can be wrong a million times over.
+constexpr std::size_t most_problems = 100;
+
+void report(Coding& coding, const Value& value, std::string message)
+{
+    if (coding.problems.size() < most_problems)
+        coding.problems.push_back({value.line, std::move(message)});
+}
+
+std::string shown(std::string_view text)
+{
+    return printable(clip(text, 60));
+}
+
+} // namespace
+
+std::optional<std::size_t> find_name(EnumNames names, std::string_view name)
+{
+    for (std::size_t index = 0; index < names.size(); ++index)
+        if (names[index] == name)
+            return index;
+    return std::nullopt;
+}
+
+bool Coding::wrong_type(const Value& value, std::string_view key, std::string_view expected)
+{
+    const char* fix = !strict                                    ? ""
+                      : expected == "text"                       ? "; put it in quotes"
+                      : expected == "a list"                     ? "; put it in [brackets]"
+                      : value.is_text() && expected != "a table" ? "; leave out the quotes"
+                                                                 : "";
+    report(*this, value, format("{} must be {}, not {}{}", shown(key), expected, value.type_name(), fix));
+    return false;
+}
+
+void Coding::unknown_name(const Value& value, std::string_view key, EnumNames names)
+{
+    if (!strict)
+        return;
+    Strings quoted;
+    for (const std::string_view name : names)
+        quoted.push_back(format("\"{}\"", name));
+    report(*this, value,
+           format("{} must be one of {}, not {}", shown(key), join(quoted, ", "),
+                  value.is_text() ? format("\"{}\"", shown(value.text())) : std::string(value.type_name())));
+}
+
+const Value* Fields::take(std::string_view name)
+{
+    if (coding_.strict)
+        known_.emplace_back(name);
+    const Value& value = (*source_)[name];
+    return value.is_null() ? nullptr : &value;
+}
+
+void Fields::give(std::string_view name, Value value)
+{
+    const bool empty = value.is_null() || (value.is_text() && value.text().empty()) ||
+                       (value.is_array() && value.items().empty()) ||
+                       (value.is_object() && value.members().empty());
+    if (!empty || coding_.keep_empty)
+        target_->add(std::string(name), std::move(value));
+}
+
+void Fields::report_unknown_keys()
+{
+    if (!coding_.strict)
+        return;
+    for (const Value::Member& member : source_->members()) {
+        if (contains(known_, member.name))
+            continue;
+        const auto meant = closest(member.name, known_);
+        report(coding_, member.value,
+               format("unknown key {}; {}", shown(member.name),
+                      meant ? format("did you mean {}?", *meant) : "the keys here are " + join_and(known_)));
+    }
+}
+
+namespace detail {
+
+bool read(const Value& from, std::string_view key, bool& to, Coding& coding)
+{
+    if (!from.flag())
+        return coding.wrong_type(from, key, "true or false");
+    to = *from.flag();
+    return true;
+}
+
+bool read(const Value& from, std::string_view key, double& to, Coding& coding)
+{
+    // The bound keeps later conversions to integers defined.
+    const auto number = from.number();
+    if (!number || !(std::fabs(*number) < 1e15))
+        return coding.wrong_type(from, key, number ? "a number within range" : "a number");
+    to = *number;
+    return true;
+}
+
+bool read(const Value& from, std::string_view key, std::string& to, Coding& coding)
+{
+    if (!from.is_text())
+        return coding.wrong_type(from, key, "text");
+    to = from.text();
+    return true;
+}
+
+bool read(const Value& from, std::string_view /*key*/, Value& to, Coding& /*coding*/)
+{
+    to = from;
+    return true;
+}
+
+} // namespace detail
+} // namespace swhy

@@ -1,0 +1,166 @@
+#include "config/config.h"
+
+#include "base/file.h"
+#include "base/format.h"
+#include "config/built_in.h"
+#include "config/toml.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+
+namespace swhy {
+
+EnumNames enum_names(Mode)
+{
+    static constexpr std::string_view names[] = {"on", "record", "off"};
+    return names;
+}
+
+EnumNames enum_names(RuntimeCheck)
+{
+    static constexpr std::string_view names[] = {"warn", "block", "off"};
+    return names;
+}
+
+static void describe(Fields& field, PartitionConfig& partition)
+{
+    field("mode", partition.mode)("netif", partition.netif)("runtime_check", partition.runtime_check);
+}
+
+static void describe(Fields& field, NetifConfig& netif)
+{
+    field("default", netif.fallback)("aliases", netif.aliases);
+    field("exclude", netif.exclude)("variables", netif.variables);
+}
+
+static void describe(Fields& field, Config& config)
+{
+    field("store", config.store)("spool", config.spool)("spool_mib_per_user", config.spool_mib_per_user);
+    field("support_group", config.support_group)("keep_days", config.keep_days);
+    field("wide_step_nodes", config.wide_step_nodes)("healthy_steps", config.healthy_steps);
+    field("mode", config.mode)("runtime_check", config.runtime_check)("tracer", config.tracer);
+    field("journal", config.journal)("record_variables", config.record_variables);
+    field("partition", config.partitions)("runtime", config.runtime_rows);
+    field("variable", config.variable_rows)("signature", config.signature_rows);
+    if ((*field.source())["netif"].is_object())
+        field("netif", config.netif);
+    else
+        field("netif", config.netif.fallback);
+}
+
+namespace {
+
+// TOML forbids `netif = "fabric"` beside [netif.aliases], yet both are natural to write.
+std::string with_netif_as_table(std::string_view text)
+{
+    Strings lines;
+    bool top_level = true;
+    for (const std::string_view line : split(text, '\n')) {
+        top_level = top_level && !trim(line).starts_with('[');
+        const std::size_t equals = line.find('=');
+        const bool is_netif = top_level && equals != line.npos && trim(line.substr(0, equals)) == "netif";
+        lines.push_back(is_netif ? format("netif.default {}", line.substr(equals)) : std::string(line));
+    }
+    return join(lines, "\n");
+}
+
+void check_values(const Value& document, Config& config, std::vector<Problem>& problems)
+{
+    const Config defaults;
+    const auto need_absolute = [&](const char* key, std::string& path, const std::string& fallback) {
+        if (path.starts_with('/') || path == fallback)
+            return;
+        problems.push_back({document[key].line, format("{} must be an absolute path, such as \"/{}\"", key,
+                                                       printable(clip(path, 60)))});
+        path = fallback;
+    };
+    need_absolute("store", config.store, defaults.store);
+    need_absolute("spool", config.spool, defaults.spool);
+    for (const char* key : {"runtime", "variable", "signature"})
+        if (!document[key].is_null() && !document[key].is_array())
+            problems.push_back({document[key].line, format("start each {0} with [[{0}]]", key)});
+}
+
+template <class T>
+T for_partition(const Config& config, std::string_view name, std::optional<T> PartitionConfig::*setting,
+                const T& fallback)
+{
+    const auto found = config.partitions.find(name);
+    return found == config.partitions.end() ? fallback : (found->second.*setting).value_or(fallback);
+}
+
+} // namespace
+
+Mode Config::mode_in(std::string_view partition) const
+{
+    return for_partition(*this, partition, &PartitionConfig::mode, mode);
+}
+
+std::string Config::netif_in(std::string_view partition) const
+{
+    return for_partition(*this, partition, &PartitionConfig::netif, netif.fallback);
+}
+
+RuntimeCheck Config::runtime_check_in(std::string_view partition) const
+{
+    return for_partition(*this, partition, &PartitionConfig::runtime_check, runtime_check);
+}
+
+std::string locate(const Config& config, const Problem& problem)
+{
+    return format("{}:{}: {}", config.path, problem.line, problem.message);
+}
+
+Value built_in_rows(const char* table_text, std::string_view key)
+{
+    return parse_toml(table_text).value_or({})[key];
+}
+
+Config parse_config(std::string_view text, const std::string& path)
+{
+    Config config;
+    config.path = path;
+    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+        config.problems.push_back(path + ":1: the file is saved as UTF-16; save it as UTF-8");
+        return config;
+    }
+    if (text.starts_with("\xef\xbb\xbf"))
+        text.remove_prefix(3);
+    auto document = parse_toml(text);
+    if (!document)
+        if (auto retried = parse_toml(with_netif_as_table(text)))
+            document = std::move(retried);
+    if (!document) {
+        config.problems.push_back(
+            format("{}:{}; the whole file is ignored", path, printable(document.error().message)));
+        return config;
+    }
+    auto problems = decode_strictly(*document, config);
+    check_values(*document, config, problems);
+    std::stable_sort(problems.begin(), problems.end(),
+                     [](const Problem& a, const Problem& b) { return a.line < b.line; });
+    for (const Problem& problem : problems)
+        config.problems.push_back(locate(config, problem));
+    return config;
+}
+
+Config load_config(const std::string& path)
+{
+    const std::string file = path.empty() ? built_in::config_file : path;
+    const auto text = read_file(file);
+    if (text)
+        return parse_config(*text, file);
+    Config config;
+    if (!path.empty() || text.error().code != ENOENT)
+        config.problems.push_back(text.error().message + "; the defaults apply");
+    return config;
+}
+
+Config load_default_config()
+{
+    const char* path = std::getenv("SWHY_CONF");
+    return load_config(path ? path : "");
+}
+
+} // namespace swhy

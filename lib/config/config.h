@@ -1,0 +1,89 @@
+// swhy.toml. Loading never fails: what is wrong is listed, and the rest applies.
+#pragma once
+
+#include "base/fields.h"
+
+namespace swhy {
+
+enum class Mode { on, record, off };
+enum class RuntimeCheck { warn, block, off };
+EnumNames enum_names(Mode);
+EnumNames enum_names(RuntimeCheck);
+
+struct PartitionConfig {
+    std::optional<Mode> mode;
+    std::optional<std::string> netif;
+    std::optional<RuntimeCheck> runtime_check;
+};
+
+struct NetifConfig {
+    std::string fallback; // `netif = "SPEC"`, or `default` under [netif].
+    StringMap aliases;
+    Strings exclude;   // Names, globs or CIDRs that `auto` never picks.
+    Strings variables; // The runtimes' variables that the site's default sets.
+};
+
+struct Config {
+    std::string path; // The file that was read; empty if there was none.
+    Strings problems; // Each "FILE:LINE: what is wrong; the likely fix".
+
+    std::string store; // Empty: ~/.local/state/swhy of each job's owner.
+    std::string spool = "/var/spool/swhy";
+    std::uint32_t spool_mib_per_user = 64;
+    std::string support_group;
+    std::uint32_t keep_days = 90;
+    std::uint32_t wide_step_nodes = 64;
+    std::uint32_t healthy_steps = 64;
+    Mode mode = Mode::on;
+    RuntimeCheck runtime_check = RuntimeCheck::warn;
+    bool tracer = true;
+    bool journal = true;
+    Strings record_variables; // Globs, added to the allow-list.
+    NetifConfig netif;
+    std::map<std::string, PartitionConfig, std::less<>> partitions;
+
+    // The site's [[runtime]], [[variable]] and [[signature]] rows, which load_table() reads.
+    Value runtime_rows;
+    Value variable_rows;
+    Value signature_rows;
+
+    Mode mode_in(std::string_view partition) const;
+    std::string netif_in(std::string_view partition) const;
+    RuntimeCheck runtime_check_in(std::string_view partition) const;
+};
+
+// An empty `path` is the system's file, which need not exist.
+Config load_config(const std::string& path);
+// As the command finds it: through SWHY_CONF, else the system's file.
+Config load_default_config();
+Config parse_config(std::string_view text, const std::string& path);
+
+template <class Row>
+struct Table {
+    std::vector<Row> rows; // The site's first, so that they win.
+    Strings problems;      // As in Config.
+};
+
+std::string locate(const Config& config, const Problem& problem);
+Value built_in_rows(const char* table_text, std::string_view key);
+
+// The rows under [[key]] in a built-in table, after the site's. A site's row with a fault is left out.
+template <class Row>
+Table<Row> load_table(const char* table_text, std::string_view key, const Value& site_rows,
+                      const Config& config)
+{
+    Table<Row> table;
+    const Value own_rows = built_in_rows(table_text, key);
+    for (const Value* rows : {&site_rows, &own_rows})
+        for (const Value& item : rows->items()) {
+            Row row{};
+            const auto problems = decode_strictly(item, row);
+            for (const Problem& problem : problems)
+                table.problems.push_back(locate(config, problem));
+            if (problems.empty())
+                table.rows.push_back(std::move(row));
+        }
+    return table;
+}
+
+} // namespace swhy

@@ -1,0 +1,61 @@
+// All that is known of one job. diagnose() is a pure function of this.
+#pragma once
+
+#include "record/record.h"
+
+namespace swhy {
+
+// One step, as accounting has it.
+struct SlurmStep {
+    std::string step; // As in RecordKey.
+    std::string name;
+    std::string state; // The first word alone, such as "CANCELLED".
+    std::string nodes;
+    int exit_code = 0;
+    int signal = 0;
+    std::optional<std::uint32_t> cancelled_by;
+};
+
+// The job as Slurm tells it when the question is asked, from scontrol or sacct.
+struct SlurmJob {
+    std::string name;
+    std::string state;  // The first word alone, such as "CANCELLED".
+    std::string reason; // Such as "Resources"; empty for "None".
+    std::string nodes;
+    std::string failed_node; // From Slurm 23.02 on.
+    std::string output;      // Paths with their patterns filled in, like the next.
+    std::string error_output;
+    std::string work_dir;
+    int exit_code = 0;
+    int signal = 0;
+    std::uint32_t restarts = 0;
+    bool batch = false;
+    bool preempted = false; // It has a PreemptTime.
+    std::optional<Seconds> elapsed;
+    std::optional<Seconds> time_limit;
+    std::optional<Seconds> cpu_time; // From accounting, like the rest.
+    std::optional<std::uint32_t> cancelled_by;
+    std::string cancelled_by_name;
+    std::vector<SlurmStep> steps;
+    bool accounted = false; // Accounting was asked, and knew the job.
+    StringMap down_nodes;   // For NODE_FAIL or a lost step: those of the job's nodes that are down, and why.
+};
+
+// The end of an output file, without CRs, colour codes and `srun --label` prefixes.
+struct LogTail {
+    std::string path;
+    Strings lines;
+};
+
+struct Evidence {
+    std::string job; // As people write it: "123", "123_7" or "123+1".
+    std::optional<std::uint32_t> owner;
+    std::string only_step;       // Set where the question was about one step.
+    std::vector<Record> records; // Of one owner and one attempt, in any order.
+    std::optional<SlurmJob> slurm;
+    std::vector<LogTail> logs;
+    Strings missing;
+    bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
+};
+
+} // namespace swhy

@@ -1,0 +1,64 @@
+// The evidence put in order: what failed first, and whether Slurm ended the job. Rules explain these.
+#pragma once
+
+#include "diagnose/signatures.h"
+#include "diagnose/timeline.h"
+#include "diagnose/verdict.h"
+
+namespace swhy {
+
+// A task that ended badly, and not because Slurm stopped it.
+struct Failure {
+    const Record* record = nullptr;
+    const Task* task = nullptr;
+    const Death* death = nullptr; // The tracer's view of the task's own process.
+    const Death* child = nullptr; // The descendant whose end the task passed on or followed.
+    Seconds at = 0;               // On the timeline.
+
+    // The name of the process that failed first: the child's if there is one, else the task's.
+    std::string program() const;
+};
+
+// Slurm ended the job, or one step of it.
+struct Stop {
+    Kind kind = Kind::cancel_requested; // One of cancel_*, oom_polled, or timeout_busy for any time limit.
+    Confidence confidence = Confidence::confirmed;
+    std::string step;          // Empty: the whole job.
+    std::optional<Seconds> at; // On the timeline.
+    std::string source;        // A sentence on how this is known.
+};
+
+// The job made no progress up to its end, or up to now.
+struct Stall {
+    Seconds since = 0; // On the timeline.
+    Seconds duration = 0;
+    const Record* record = nullptr;
+    const ProcessState* process = nullptr; // The one that best explains it, if any was seen.
+    bool mpi_spinning = false;             // Others burned CPU in MPI while they waited for it.
+};
+
+struct Story {
+    Story(const Evidence& given, const Signatures& signatures);
+
+    const Evidence& evidence;
+    Timeline timeline;
+    std::vector<const Record*> records; // By the start of their step, then by node.
+    std::vector<LogMatch> matches;
+
+    bool running = false; // Or pending.
+    // It ended with a non-zero code or a signal of its own; with no records, as Slurm or the log says.
+    // Rules that explain a failure are asked only if this holds.
+    bool failed = false;
+    std::vector<Failure> failures; // All, earliest first; also those that the job outlived.
+    std::optional<Failure> first;  // The one to explain. Absent where no record shows one.
+    std::optional<Stop> stop;
+    std::optional<Stall> stall;
+
+    // The earliest line of this kind, or null.
+    const LogMatch* match(Kind kind) const;
+    const Record* batch() const;
+    std::vector<const Record*> step(std::string_view id) const;
+    bool timed_out() const { return stop && stop->kind == Kind::timeout_busy; }
+};
+
+} // namespace swhy

@@ -1,0 +1,19 @@
+// One time axis for a job whose nodes' clocks may be minutes apart.
+#pragma once
+
+#include "record/record.h"
+
+namespace swhy {
+
+class Timeline {
+public:
+    explicit Timeline(const std::vector<Record>& records);
+
+    // A time of this record, as seconds since the job's first step began.
+    Seconds at(const Record& record, Seconds in_step = 0) const;
+
+private:
+    std::map<std::string, Seconds, std::less<>> step_starts_;
+};
+
+} // namespace swhy

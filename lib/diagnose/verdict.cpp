@@ -1,0 +1,31 @@
+#include "diagnose/verdict.h"
+
+namespace swhy {
+
+EnumNames enum_names(Confidence)
+{
+    static constexpr std::string_view names[] = {"unknown", "likely", "confirmed"};
+    return names;
+}
+
+void describe(Fields& field, Finding& finding)
+{
+    field("kind", finding.kind)("confidence", finding.confidence)("summary", finding.summary);
+    field("step", finding.step)("node", finding.node)("task", finding.task)("process", finding.process);
+    field("evidence", finding.evidence)("advice", finding.advice);
+}
+
+void describe(Fields& field, StepOutcome& step)
+{
+    field("step", step.step)("program", step.program)("nodes", step.nodes)("outcome", step.outcome);
+    field("start", step.start)("elapsed", step.elapsed);
+}
+
+void describe(Fields& field, Verdict& verdict)
+{
+    field("job", verdict.job)("name", verdict.name)("state", verdict.state)("slurm_says", verdict.slurm_says);
+    field("cause", verdict.cause)("consequences", verdict.consequences)("warnings", verdict.warnings);
+    field("steps", verdict.steps)("missing", verdict.missing);
+}
+
+} // namespace swhy

@@ -1,0 +1,48 @@
+// The answer for one job.
+#pragma once
+
+#include "record/kind.h"
+
+namespace swhy {
+
+enum class Confidence { unknown, likely, confirmed };
+
+struct Finding {
+    Kind kind = Kind::unknown;
+    Confidence confidence = Confidence::unknown;
+    std::string summary; // A headline in lower case, with no full stop: "out of memory on n2".
+    std::optional<std::string> step;
+    std::optional<std::string> node;
+    std::optional<std::uint32_t> task;
+    std::optional<std::string> process;
+    Strings evidence; // Whole sentences, the most telling first, like the next.
+    Strings advice;
+};
+
+struct StepOutcome {
+    std::string step;
+    std::string program;
+    std::string nodes;   // Those with a record.
+    std::string outcome; // "running", "ok", "failed", "stopped", "refused", "unstarted" or "lost"
+    Seconds start = 0;   // Since the job began.
+    Seconds elapsed = 0;
+};
+
+struct Verdict {
+    std::string job;
+    std::string name;
+    std::string state;      // Slurm's; where Slurm has forgotten the job, what the records imply.
+    std::string slurm_says; // "FAILED, exit code 1"; empty where Slurm has forgotten the job.
+    Finding cause;
+    std::vector<Finding> consequences;
+    std::vector<Finding> warnings;
+    std::vector<StepOutcome> steps;
+    Strings missing;
+};
+
+EnumNames enum_names(Confidence);
+void describe(Fields& field, Finding& finding);
+void describe(Fields& field, StepOutcome& step);
+void describe(Fields& field, Verdict& verdict);
+
+} // namespace swhy

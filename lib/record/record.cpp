@@ -1,0 +1,125 @@
+#include "record/record.h"
+
+#include "base/format.h"
+#include "base/json.h"
+
+#include <algorithm>
+#include <csignal>
+
+namespace swhy {
+
+EnumNames enum_names(Phase)
+{
+    static constexpr std::string_view names[] = {"running", "ended", "unstarted", "lost"};
+    return names;
+}
+
+void describe(Fields& field, RecordKey& key)
+{
+    field("owner", key.owner)("cluster", key.cluster)("job", key.job)("array_job", key.array_job);
+    field("array_task", key.array_task)("het_job", key.het_job)("het_offset", key.het_offset);
+    field("restart", key.restart)("step", key.step)("node", key.node)("started", key.started);
+}
+
+void describe(Fields& field, Submission& submission)
+{
+    field("at", submission.at)("host", submission.host)("driver", submission.driver);
+    field("driver_pid", submission.driver_pid)("interfaces", submission.interfaces);
+    field("runtimes", submission.runtimes)("cpu_features", submission.cpu_features);
+}
+
+void describe(Fields& field, Launch& launch)
+{
+    field("at", launch.at)("host", launch.host)("pid", launch.pid)("parent_step", launch.parent_step);
+    field("wait", launch.wait)("mpi", launch.mpi)("output", launch.output)("runtimes", launch.runtimes);
+}
+
+void describe(Fields& field, Notice& notice)
+{
+    field("kind", notice.kind)("message", notice.message)("advice", notice.advice)("at", notice.at);
+}
+
+void describe(Fields& field, ControllerView& controller)
+{
+    field("at", controller.at)("state", controller.state)("reason", controller.reason);
+    field("failed_node", controller.failed_node)("restarts", controller.restarts);
+    field("time_limit", controller.time_limit)("preempted", controller.preempted);
+}
+
+void describe(Fields& field, FullDisk& disk)
+{
+    field("path", disk.path)("what", disk.what);
+}
+
+void describe(Fields& field, Record& record)
+{
+    field("format", record.format)("writer", record.writer)("key", record.key)("phase", record.phase);
+    field("elapsed", record.elapsed)("job_name", record.job_name)("partition", record.partition);
+    field("job_nodes", record.job_nodes)("step_nodes", record.step_nodes)("node_index", record.node_index);
+    field("node_count", record.node_count)("task_count", record.task_count)("cpus", record.cpus);
+    field("kernel", record.kernel)("slurm_version", record.slurm_version)("command", record.command);
+    field("work_dir", record.work_dir)("output", record.output)("error_output", record.error_output);
+    field("output_problem", record.output_problem)("variables", record.variables)("limits", record.limits);
+    field("submission", record.submission)("launch", record.launch)("refusal", record.refusal);
+    field("warnings", record.warnings)("network", record.network)("runtime", record.runtime);
+    field("tasks", record.tasks)("deaths", record.deaths)("slurm_signal", record.slurm_signal);
+    field("controller", record.controller)("memory", record.memory)("activity", record.activity);
+    field("full_disks", record.full_disks)("traced", record.traced)("dropped_events", record.dropped_events);
+    field("missing", record.missing);
+}
+
+bool was_stopped_by_slurm(const Record& record, const Ending& end)
+{
+    if (record.traced)
+        return record.slurm_signal && end.at >= record.slurm_signal->at;
+    const int signal = end.signal != 0 ? end.signal : end.code - 128;
+    return record.memory.oom_kills == 0 && (signal == SIGTERM || signal == SIGKILL || signal == SIGINT);
+}
+
+bool has_own_evidence(const Record& record)
+{
+    const auto own_failure = [&](const Task& task) {
+        return task.end && task.end->failed() && !was_stopped_by_slurm(record, *task.end);
+    };
+    // Pipelines and `timeout` end processes with SIGPIPE and SIGTERM as a matter of course.
+    const auto violent = [&](const Death& death) {
+        return death.end.signal != 0 && death.end.signal != SIGPIPE && death.end.signal != SIGTERM &&
+               !was_stopped_by_slurm(record, death.end);
+    };
+    return record.phase == Phase::lost || record.phase == Phase::unstarted || record.refusal ||
+           record.memory.oom_kills > 0 ||
+           std::any_of(record.tasks.begin(), record.tasks.end(), own_failure) ||
+           std::any_of(record.deaths.begin(), record.deaths.end(), violent);
+}
+
+bool is_healthy(const Record& record)
+{
+    const auto failed = [](const Task& task) { return task.end && task.end->failed(); };
+    const auto at_work = [](const Leftover& process) { return process.busy || process.program == "srun"; };
+    const auto& leftovers = record.activity.leftovers;
+    return !has_own_evidence(record) && !record.slurm_signal &&
+           std::none_of(record.tasks.begin(), record.tasks.end(), failed) &&
+           std::none_of(leftovers.begin(), leftovers.end(), at_work);
+}
+
+std::string serialize(const Record& record)
+{
+    return to_json(encode(record)) + "\n";
+}
+
+Result<Record> parse_record(std::string_view text)
+{
+    if (text.size() > largest_record)
+        return Error{format("it is larger than the limit of {}", format_size(largest_record))};
+    const auto document = parse_json(text);
+    if (!document)
+        return document.error();
+    const auto version = (*document)["format"].integer();
+    if (!version || !(*document)["key"].is_object())
+        return Error{"it is not a record of swhy"};
+    if (*version > record_format)
+        return Error{format("it has format {}, from a later release of swhy", *version)};
+    return decode<Record>(*document);
+}
+
+} // namespace swhy
