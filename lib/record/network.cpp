@@ -5,12 +5,13 @@ namespace swhy {
 void describe(Fields& field, Interface& interface)
 {
     field("name", interface.name)("addresses", interface.addresses)("up", interface.up);
+    field("master", interface.master);
 }
 
 void describe(Fields& field, Pinning& pinning)
 {
     field("spec", pinning.spec)("interface", pinning.interface)("address", pinning.address);
-    field("cidr", pinning.cidr);
+    field("cidr", pinning.cidr)("source", pinning.source)("why", pinning.why);
 }
 
 void describe(Fields& field, Connection& connection)

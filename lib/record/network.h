@@ -7,8 +7,9 @@ namespace swhy {
 
 struct Interface {
     std::string name;
-    Strings addresses; // Each "198.51.100.3/24".
-    bool up = false;
+    Strings addresses;  // Each "198.51.100.3/24".
+    bool up = false;    // And it has a carrier.
+    std::string master; // The bond or bridge that it is part of.
 };
 
 // What --netif came to on this node.
@@ -17,6 +18,8 @@ struct Pinning {
     std::string interface; // Empty where nothing matched.
     std::string address;
     std::string cidr;
+    std::string source; // "option", "variable" or "site"
+    std::string why;    // How `auto` chose.
 };
 
 // The step's TCP connections to one address and port, kept only once one failed, hung or was lost.

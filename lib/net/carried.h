@@ -1,0 +1,17 @@
+// The variables that carry a job's choice of network from the submit host to its steps.
+#pragma once
+
+namespace swhy::net::carried {
+
+inline constexpr const char* spec = "SLURM_SWHY_NETIF";
+inline constexpr const char* source = "SLURM_SWHY_NETIF_FROM";
+// SWHY_NETIF as it was then, so that a step can tell that the script changed it.
+inline constexpr const char* seen = "SLURM_SWHY_NETIF_SEEN";
+inline constexpr const char* automatic = "SLURM_SWHY_NETIF_AUTO";
+inline constexpr const char* why = "SLURM_SWHY_NETIF_WHY";
+// "NAME=value;...": what swhy set. Any other value is the user's.
+inline constexpr const char* owned = "SLURM_SWHY_NETIF_SET";
+// "NODE=address/prefix,...": the job's first node.
+inline constexpr const char* first_node = "SLURM_SWHY_NETIF_FIRST";
+
+} // namespace swhy::net::carried

@@ -1,0 +1,49 @@
+// --netif, from the submit host to the tasks' variables. docs/networking.md is the reference.
+#pragma once
+
+#include "config/config.h"
+#include "net/variables.h"
+#include "record/record.h"
+
+namespace swhy::net {
+
+// The error's message says what is wrong with it, and follows "--netif=SPEC: ".
+Status check_spec(std::string_view spec, const Config& config);
+
+// The SLURM_SWHY_* variables to set in srun, sbatch or salloc; an empty value means unset it.
+// `new_job` is false for an srun inside an allocation.
+StringMap prepare_submission(const std::optional<std::string>& option, const Environment& environment,
+                             const Config& config, const std::vector<Interface>& here, bool new_job,
+                             const std::string& root = "");
+
+struct PinRequest {
+    const Config& config;
+    const Environment& environment;
+    // With its key, partition, node_index, job_nodes, step_nodes, command, submission and network.interfaces.
+    const Record& record;
+    std::string root; // As for rank_interfaces().
+};
+
+struct PinResult {
+    StringMap set;
+    Strings unset;
+    std::optional<Pinning> pinning;
+    std::vector<Notice> warnings;
+    std::optional<Notice> refusal;
+
+    // For yield_to_user(), which has nothing to do while this is empty.
+    std::vector<Variable> contested;
+    std::string other_networks;
+};
+
+// Once for each step and node, as root: it opens nothing that a user chose.
+PinResult pin(const PinRequest& request);
+
+// In each task, as the user, after `pinned` was applied. Open MPI rejects an include beside an exclude, and
+// the user's files or script may hold one. Returns further changes and warnings, the same for every task.
+PinResult yield_to_user(const PinResult& pinned, const Environment& environment, const Strings& command);
+
+// Every variable that names an interface or an address, for the record's allow-list.
+Strings variable_names(const Config& config);
+
+} // namespace swhy::net

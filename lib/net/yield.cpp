@@ -1,0 +1,116 @@
+// Settings that only the user may read: parameter files, and the script that is about to run.
+#include "base/file.h"
+#include "base/format.h"
+#include "net/carried.h"
+#include "net/pin.h"
+
+#include <algorithm>
+
+namespace swhy::net {
+namespace {
+
+constexpr std::size_t longest_text = 256 * kibibyte;
+
+// "btl_tcp_if_exclude", as files and --mca spell OMPI_MCA_btl_tcp_if_exclude.
+std::string_view parameter_of(std::string_view variable)
+{
+    return contains(variable, "_MCA_") ? after(variable, "_MCA_") : variable;
+}
+
+bool mentions(std::string_view text, std::string_view parameter)
+{
+    if (!contains(text, parameter))
+        return false;
+    const auto lines = split(text, '\n');
+    return std::any_of(lines.begin(), lines.end(), [&](std::string_view line) {
+        return !trim(line).starts_with('#') && contains(line, parameter);
+    });
+}
+
+class UserSettings {
+public:
+    UserSettings(const Environment& environment, const Strings& command) : environment_(environment)
+    {
+        const std::string path = lookup(environment, "PATH");
+        places_["home"] = lookup(environment, "HOME");
+        places_["prefix"] = lookup(environment, "OPAL_PREFIX");
+        if (const std::string launcher = find_program("mpirun", path);
+            places_["prefix"].empty() && !launcher.empty())
+            places_["prefix"] = dir_name(dir_name(real_path(launcher)));
+        commands_ = join(command, " ") + "\n";
+        if (const std::string program = command.empty() ? "" : find_program(command[0], path);
+            !program.empty())
+            if (read_head(program, 2).value_or("") == "#!")
+                commands_ += read_head(program, longest_text).value_or("");
+    }
+
+    bool command_sets(const std::string& variable) const
+    {
+        return mentions(commands_, parameter_of(variable));
+    }
+
+    bool file_sets(const Variable& row, const std::string& variable)
+    {
+        for (const std::string& pattern : row.files) {
+            const std::string paths = pattern.starts_with('$') ? lookup(environment_, pattern.substr(1))
+                                                               : fill_in(pattern, places_);
+            for (const std::string_view group : split(paths, ':'))
+                for (const std::string_view path : split(group, ','))
+                    if (mentions(content(std::string(path)), parameter_of(variable)))
+                        return true;
+        }
+        return false;
+    }
+
+private:
+    const std::string& content(const std::string& path)
+    {
+        const auto [entry, added] = files_.try_emplace(path);
+        if (added)
+            entry->second = read_head(path, longest_text).value_or("");
+        return entry->second;
+    }
+
+    const Environment& environment_;
+    StringMap places_;
+    StringMap files_;
+    std::string commands_;
+};
+
+} // namespace
+
+PinResult yield_to_user(const PinResult& pinned, const Environment& environment, const Strings& command)
+{
+    PinResult changes;
+    if (pinned.contested.empty() || !pinned.pinning)
+        return changes;
+    const bool from_site = pinned.pinning->source == "site";
+    UserSettings settings(environment, command);
+    std::string owned = lookup(pinned.set, carried::owned);
+    for (const Variable& row : pinned.contested) {
+        const bool in_command =
+            settings.command_sets(row.opposite) ||
+            std::any_of(row.conflicts.begin(), row.conflicts.end(),
+                        [&](const std::string& name) { return settings.command_sets(name); });
+        const bool in_file = settings.file_sets(row, row.opposite);
+        if (!in_command && !in_file && !(from_site && settings.file_sets(row, row.name)))
+            continue;
+        changes.unset.push_back(row.name);
+        if (from_site)
+            continue;
+        if (in_command)
+            changes.warnings.push_back({Kind::unknown,
+                                        format("{} is not set, because your command gives {}.", row.name,
+                                               parameter_of(row.opposite)),
+                                        "Remove that for --netif to apply there too."});
+        else {
+            // A variable overrides a file, so excluding every other network comes to the same.
+            changes.set[row.opposite] = pinned.other_networks;
+            owned += format(";{}={}", row.opposite, pinned.other_networks);
+            changes.set[carried::owned] = owned;
+        }
+    }
+    return changes;
+}
+
+} // namespace swhy::net
