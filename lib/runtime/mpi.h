@@ -1,0 +1,12 @@
+// Which of Slurm's --mpi types an MPI library can use.
+#pragma once
+
+#include "record/runtime.h"
+
+namespace swhy::runtime {
+
+bool is_mpi(const RuntimeVersion& runtime);
+// `mpi` is a library. The program and the type that it was launched with are left to the caller.
+MpiFacts examine_mpi(const RuntimeVersion& mpi, const Environment& environment);
+
+} // namespace swhy::runtime
