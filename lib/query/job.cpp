@@ -1,0 +1,436 @@
+#include "query/job.h"
+
+#include "base/format.h"
+#include "base/hostlist.h"
+#include "store/access.h"
+#include "store/read.h"
+
+#include <algorithm>
+#include <unistd.h>
+
+namespace swhy::query {
+namespace {
+
+using store::StoredJob;
+
+constexpr UnixMillis rounding = 1000; // Slurm's times are in whole seconds.
+using store::largest_skew;
+
+std::size_t count_items(const std::vector<StoredJob>& jobs)
+{
+    std::size_t count = 0;
+    for (const StoredJob& job : jobs)
+        count += job.items.size();
+    return count;
+}
+
+Result<std::vector<StoredJob>> find_records(Session& session, std::uint32_t id, const std::string& cluster)
+{
+    std::vector<StoredJob> jobs = store::find_jobs(session.areas(), cluster, id);
+    if (session.options.journal || jobs.empty()) {
+        // Whoever can read a journal's files may see what is in them.
+        const bool anyone = session.reads_all || session.options.journal;
+        auto logged = session.journal(id, anyone ? session.options.user : session.user());
+        if (!logged)
+            return logged.error();
+        for (StoredJob& job : *logged)
+            if (cluster.empty() || job.cluster == cluster)
+                store::merge(jobs, std::move(job));
+    }
+    return jobs;
+}
+
+// A task or a part is found with its siblings, and they are not what was asked for.
+void keep_wanted(slurm::Jobs& views, std::uint32_t id)
+{
+    std::erase_if(views, [&](const slurm::Job& view) { return view.id != id && view.family() != id; });
+}
+
+Error not_found(const Session& session, const Target& target)
+{
+    const auto& controller = session.controller_problem;
+    const auto& accounting = session.accounting_problem;
+    const std::string& store = session.config.store;
+    Strings reasons{!store.empty() && !exists(store) ? format("the store {} is not there", store)
+                    : session.reads_all              ? "it has no records"
+                                                     : "you have no records of it"};
+    if (session.options.slurm) {
+        reasons.push_back(controller ? format("Slurm could not be asked ({})", controller->message)
+                                     : "Slurm does not know it");
+        if (accounting && !controller)
+            reasons.push_back(accounting->code == slurm::not_here
+                                  ? accounting->message
+                                  : format("accounting could not be asked ({})", accounting->message));
+    }
+    return {
+        format("no job {}: {}. If you have its output, try: swhy FILE", target.text(), join_and(reasons))};
+}
+
+// Ids wrap, and a reinstalled cluster starts again at 1. Clocks differ too, so a short gap alone proves
+// nothing.
+bool are_of_earlier_job(const std::vector<Record>& records, const slurm::Job& view)
+{
+    const SlurmJob& facts = view.facts;
+    std::uint32_t restart = 0;
+    UnixMillis last_seen = store::submitted_at(records);
+    const Record* script = nullptr;
+    for (const Record& record : records) {
+        restart = std::max(restart, record.key.restart);
+        last_seen = std::max(last_seen, store::ended_at(record));
+        if (record.is_batch())
+            script = &record;
+    }
+    // Accounting does not count restarts, and a requeue renews the time of submission.
+    const bool counted = view.from_controller;
+    if (counted && (facts.restarts < restart || (facts.restarts == restart && facts.state == "PENDING")))
+        return true;
+    const Record& any = script ? *script : records.front();
+    const bool renamed = !any.job_name.empty() && !facts.name.empty() && any.job_name != facts.name;
+    if (counted && facts.restarts > restart)
+        return renamed && last_seen < view.submitted;
+
+    if (last_seen + rounding >= view.submitted)
+        return false;
+    if (last_seen + largest_skew < view.submitted || renamed)
+        return true;
+    if (!any.job_nodes.empty() && !facts.nodes.empty() &&
+        expand_hosts(any.job_nodes) != expand_hosts(facts.nodes))
+        return true;
+    if (script && counted && !facts.batch)
+        return true;
+    if (!script || script->phase != Phase::ended || script->tasks.empty() || !script->tasks[0].end)
+        return false;
+    const Ending& end = *script->tasks[0].end;
+    return facts.state == "RUNNING" || (facts.state == "COMPLETED" && end.failed()) ||
+           (facts.state == "FAILED" && end.signal == 0 && end.code != facts.exit_code);
+}
+
+bool is_wanted(const Part& part, const Target& target)
+{
+    if (target.het_offset)
+        return part.het_offset == target.het_offset;
+    return target.indexes.empty() || !part.indexes.empty();
+}
+
+} // namespace
+
+Job::Job(Session& session, StoredJob stored) : session_(session), ask_slurm_(false)
+{
+    target.id = stored.id;
+    take_records(std::move(stored));
+    make_parts({});
+}
+
+void Job::take_records(StoredJob stored)
+{
+    stored_ = std::move(stored);
+    owner = stored_.owner;
+    cluster = stored_.cluster;
+    missing.insert(missing.end(), stored_.problems.begin(), stored_.problems.end());
+}
+
+Result<Job> Job::find(Session& session, const Target& target)
+{
+    if (auto allowed = session.check_user(); !allowed)
+        return allowed.error();
+    Job job(session);
+    job.target = target;
+    const std::string asked_cluster = target.cluster.empty() ? session.options.cluster : target.cluster;
+    job.cluster = asked_cluster.empty() ? session.local_cluster : asked_cluster;
+    auto found = find_records(session, target.id, asked_cluster);
+    if (!found)
+        return found.error();
+    std::vector<StoredJob>& candidates = *found;
+
+    const auto is_elsewhere = [&](const StoredJob& other) {
+        return !job.cluster.empty() && other.cluster != job.cluster;
+    };
+    const bool has_local = !std::all_of(candidates.begin(), candidates.end(), is_elsewhere);
+    const auto other_owner = [&](const StoredJob& other) { return other.owner != candidates[0].owner; };
+    const bool disputed = std::any_of(candidates.begin(), candidates.end(), other_owner);
+    slurm::Jobs views = session.controller(asked_cluster, target.id, count_items(candidates));
+    if (views.empty() && (!has_local || disputed)) {
+        views = session.accounting(asked_cluster, target.id, count_items(candidates));
+        job.accounting_asked_ = true;
+    }
+    keep_wanted(views, target.id);
+    if (!views.empty() && session.options.user && views[0].owner != session.options.user)
+        views.clear();
+
+    if (!views.empty()) {
+        job.owner = views[0].owner;
+        if (job.owner != geteuid() && !session.reads_all && !session.options.journal)
+            return Error{format("job {} is {}'s: only its owner, root and support staff may ask about it",
+                                target.id, store::user_name(job.owner))};
+        if (job.owner != session.user() && candidates.empty())
+            candidates =
+                store::find_jobs(store::find_areas(session.config, job.owner), asked_cluster, target.id);
+        std::erase_if(candidates, [&](const StoredJob& other) {
+            return other.owner != job.owner || other.id != views[0].family();
+        });
+    }
+    if (has_local || !views.empty())
+        std::erase_if(candidates, is_elsewhere);
+    if (views.empty() && candidates.empty())
+        return not_found(session, target);
+
+    const auto began = [](const StoredJob& other) {
+        return other.items.empty() ? 0 : other.newest().key.started;
+    };
+    std::sort(candidates.begin(), candidates.end(),
+              [&](const StoredJob& a, const StoredJob& b) { return began(a) > began(b); });
+    if (!candidates.empty()) {
+        for (const StoredJob& other : candidates)
+            if (other.owner != candidates[0].owner)
+                job.missing.push_back(format("{0} has records with this id too; for those, pass --user={0}.",
+                                             store::user_name(other.owner)));
+            else if (other.cluster != candidates[0].cluster)
+                job.missing.push_back(format(
+                    "Cluster {0} has a job with this id too; for that, pass --cluster={0}.", other.cluster));
+        if (is_elsewhere(candidates[0])) {
+            job.ask_slurm_ = false;
+            job.missing.push_back(
+                format("This job ran on cluster {}, whose Slurm was not asked.", candidates[0].cluster));
+        }
+        job.take_records(std::move(candidates[0]));
+    }
+    if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
+        job.missing.push_back(format("Slurm could not be asked: {}.", problem->message));
+
+    job.make_parts(std::move(views));
+    if (job.parts.empty())
+        return job.stored_.problems.empty() ? not_found(session, target) : Error{job.stored_.problems[0]};
+    return job;
+}
+
+void Job::make_parts(slurm::Jobs views)
+{
+    const std::uint32_t asked_id = target.id;
+    target.id = views.empty() ? stored_.id : views[0].family();
+
+    // Under one id there may be an earlier job of another shape.
+    const auto shape = [](const RecordKey& key) {
+        return std::pair(key.array_job.has_value(), key.het_job.has_value());
+    };
+    std::map<std::uint32_t, Part> found;
+    if (!stored_.items.empty()) {
+        const store::Item& newest = stored_.newest();
+        const auto wanted = views.empty()
+                                ? shape(newest.key)
+                                : std::pair(views[0].array_job.has_value(), views[0].het_job.has_value());
+        for (const store::Item& item : stored_.items) {
+            if (shape(item.key) != wanted)
+                continue;
+            Part& part = found[item.key.array_task.value_or(item.key.het_offset.value_or(0))];
+            part.raw_id = item.key.job;
+            part.het_offset = item.key.het_offset;
+            if (item.key.array_task)
+                part.indexes = {*item.key.array_task};
+            part.items.push_back(&item);
+        }
+    }
+    for (auto& [index, part] : found)
+        parts.push_back(std::move(part));
+    if (parts.size() > 1) {
+        const store::Item* newest = &stored_.newest();
+        const auto holds_newest = [&](const Part& part) {
+            return std::find(part.items.begin(), part.items.end(), newest) != part.items.end();
+        };
+        if (const auto part = std::find_if(parts.begin(), parts.end(), holds_newest); part != parts.end())
+            submitted_ = store::submitted_at(store::read_latest(stored_, part->items).records);
+    }
+    add_views(std::move(views), true);
+
+    // The controller forgets an array task by task, and tasks that never started have no record.
+    const auto is_partial = [](const Part& part) {
+        return !part.slurm || (part.items.empty() && part.slurm->facts.state != "PENDING");
+    };
+    const bool one_known_task = target.indexes.size() == 1 &&
+                                std::any_of(parts.begin(), parts.end(),
+                                            [&](const Part& part) { return part.indexes == target.indexes; });
+    if (ask_slurm_ && !accounting_asked_ && is_array() && asked_id == target.id && !one_known_task &&
+        (target.indexes.size() == 1 || std::any_of(parts.begin(), parts.end(), is_partial))) {
+        accounting_asked_ = true;
+        add_views(session_.accounting(slurm_cluster(), target.id, stored_.items.size()), true);
+    }
+
+    if (asked_id != target.id) {
+        std::erase_if(parts, [&](const Part& part) { return part.raw_id != asked_id; });
+        if (!parts.empty() && target.indexes.empty() && !target.het_offset) {
+            target.indexes = parts[0].indexes;
+            target.het_offset = parts[0].het_offset;
+        }
+    }
+    if (!target.indexes.empty())
+        for (Part& part : parts)
+            std::erase_if(part.indexes, [&](std::uint32_t index) {
+                return !std::binary_search(target.indexes.begin(), target.indexes.end(), index);
+            });
+    std::erase_if(parts, [&](const Part& part) { return !is_wanted(part, target); });
+}
+
+void Job::add_views(slurm::Jobs views, bool new_parts)
+{
+    const auto place = [](const std::vector<std::uint32_t>& indexes, std::optional<std::uint32_t> offset) {
+        return indexes.empty() ? offset.value_or(0) : indexes[0];
+    };
+    std::map<std::uint32_t, std::size_t> known;
+    for (std::size_t at = 0; at < parts.size(); ++at) {
+        known.emplace(place(parts[at].indexes, parts[at].het_offset), at);
+        for (const std::uint32_t index : parts[at].indexes)
+            known.emplace(index, at);
+    }
+    for (slurm::Job& view : views) {
+        if (view.family() != target.id || view.owner != owner)
+            continue;
+        if (view.from_controller && view.facts.restarts == 0) {
+            slurm_submitted_ = view.submitted;
+            slurm_name_ = view.facts.name;
+        }
+        if (view.facts.cancelled_by)
+            view.facts.cancelled_by_name = store::user_name(*view.facts.cancelled_by);
+        // Tasks that wait as one have never run, so records with their indexes are an earlier job's.
+        if (view.array_tasks.size() > 1 && view.from_controller)
+            for (const std::uint32_t index : view.array_tasks)
+                if (const auto found = known.find(index); found != known.end()) {
+                    parts[found->second] = {};
+                    known.erase(found);
+                }
+        const auto found = known.find(place(view.array_tasks, view.het_offset));
+        if (found == known.end()) {
+            if (new_parts)
+                parts.push_back({view.id, view.array_tasks, view.het_offset, {}, std::move(view)});
+            continue;
+        }
+        Part& part = parts[found->second];
+        if (!part.slurm) {
+            part.raw_id = view.id;
+            part.slurm = std::move(view);
+            continue;
+        }
+        // The controller is ahead of accounting, so its word on the rest stands.
+        SlurmJob& facts = part.slurm->facts;
+        if (view.id != part.slurm->id || view.submitted != part.slurm->submitted)
+            continue;
+        facts.accounted = true;
+        facts.cpu_time = view.facts.cpu_time;
+        facts.cancelled_by = view.facts.cancelled_by;
+        facts.cancelled_by_name = std::move(view.facts.cancelled_by_name);
+        facts.steps = std::move(view.facts.steps);
+    }
+    if (!new_parts)
+        return;
+    std::erase_if(parts, [](const Part& part) { return part.items.empty() && !part.slurm; });
+    std::sort(parts.begin(), parts.end(), [&](const Part& a, const Part& b) {
+        return place(a.indexes, a.het_offset) < place(b.indexes, b.het_offset);
+    });
+}
+
+bool Job::consult_accounting()
+{
+    if (!ask_slurm_ || std::exchange(accounting_asked_, true))
+        return false;
+    slurm::Jobs views = session_.accounting(slurm_cluster(), target.id, stored_.items.size());
+    if (const auto& problem = session_.accounting_problem; problem && problem->code != slurm::not_here)
+        missing.push_back(format("Accounting could not be asked: {}.", problem->message));
+    const bool any = !views.empty();
+    add_views(std::move(views), false);
+    return any;
+}
+
+std::string Job::slurm_cluster() const
+{
+    return target.cluster.empty() ? session_.options.cluster : target.cluster;
+}
+
+bool Job::is_array() const
+{
+    return !parts.empty() && !parts[0].indexes.empty();
+}
+
+std::string Job::name_of(const Part& part) const
+{
+    return Target{target.id, part.indexes, part.het_offset}.text();
+}
+
+std::optional<Attempts> Job::load(const Part& part)
+{
+    store::Loaded loaded = store::read_latest(stored_, part.items);
+    std::vector<Record>& records = loaded.records;
+    if (!records.empty()) {
+        const UnixMillis submitted = store::submitted_at(records);
+        const bool older_sibling = is_array() && submitted != 0 && submitted < submitted_;
+        if (part.slurm ? are_of_earlier_job(records, *part.slurm) : older_sibling || predates_slurm(records))
+            loaded = {};
+    }
+    if (records.empty() && loaded.damaged.empty() && !part.slurm)
+        return std::nullopt;
+
+    const Evidence blank{.job = name_of(part), .owner = owner, .only_step = target.step};
+    Attempts attempts{blank};
+    Evidence& latest = attempts.latest;
+    latest.missing = std::move(loaded.damaged);
+    for (const Record& record : records)
+        attempts.restart = std::max(attempts.restart, record.key.restart);
+    std::map<std::uint32_t, Evidence> earlier;
+    const auto is_latest = [&](const Record& record) { return record.key.restart == attempts.restart; };
+    const auto first_earlier = std::partition(records.begin(), records.end(), is_latest);
+    for (auto record = first_earlier; record != records.end(); ++record)
+        earlier.try_emplace(record->key.restart, blank).first->second.records.push_back(std::move(*record));
+    records.erase(first_earlier, records.end());
+    latest.records = std::move(records);
+    for (auto& [restart, evidence] : earlier) {
+        evidence.superseded = true;
+        attempts.earlier.push_back(std::move(evidence));
+    }
+    if (!part.slurm)
+        return attempts;
+
+    SlurmJob& facts = latest.slurm.emplace(part.slurm->facts);
+    if (!part.slurm->from_controller)
+        facts.restarts = attempts.restart;
+    latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
+    const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
+    if (facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost)) {
+        const std::string nodes =
+            facts.nodes.empty() && !latest.records.empty() ? latest.records[0].job_nodes : facts.nodes;
+        if (!down_nodes_.contains(nodes))
+            down_nodes_[nodes] = session_.down_nodes(slurm_cluster(), nodes);
+        facts.down_nodes = down_nodes_[nodes];
+    }
+    return attempts;
+}
+
+// For a part that Slurm has no view of: its records are older than a sibling that Slurm does know.
+bool Job::predates_slurm(const std::vector<Record>& records) const
+{
+    const auto is_before = [&](const Record& record) {
+        const bool renamed = !record.job_name.empty() && record.job_name != slurm_name_;
+        return store::ended_at(record) + (renamed ? rounding : largest_skew) < slurm_submitted_;
+    };
+    return std::all_of(records.begin(), records.end(), is_before);
+}
+
+Result<Evidence> load_one(Session& session, std::string_view text)
+{
+    const auto from_name = target_of_output(text);
+    const auto target = from_name ? *from_name : parse_target(text);
+    if (!target)
+        return target.error();
+    auto job = Job::find(session, *target);
+    if (!job)
+        return job.error();
+    if (job->is_array() && !job->is_single()) {
+        const Part& first = job->parts[0];
+        return bad_call(
+            format("job {0} is an array: name one task, such as {0}_{1}", job->target.id, first.indexes[0]));
+    }
+    auto attempts = job->load(job->parts[0]);
+    if (!attempts)
+        return not_found(session, *target);
+    Strings& missing = attempts->latest.missing;
+    missing.insert(missing.end(), job->missing.begin(), job->missing.end());
+    return std::move(attempts->latest);
+}
+
+} // namespace swhy::query

@@ -1,0 +1,66 @@
+// Brings a job's records and Slurm's view of it together, and never those of two jobs that shared an id.
+#pragma once
+
+#include "query/session.h"
+
+namespace swhy::query {
+
+// What is diagnosed as one: a job, a task of an array, or a part of a heterogeneous job.
+struct Part {
+    std::uint32_t raw_id = 0;
+    std::vector<std::uint32_t> indexes; // Of an array's tasks; several while they wait as one.
+    std::optional<std::uint32_t> het_offset;
+    std::vector<const store::Item*> items;
+    std::optional<slurm::Job> slurm;
+};
+
+struct Attempts {
+    Evidence latest;               // Without logs.
+    std::vector<Evidence> earlier; // Oldest first.
+    std::uint32_t restart = 0;     // Of the latest.
+};
+
+class Job {
+public:
+    static Result<Job> find(Session& session, const Target& target);
+    // From records alone.
+    Job(Session& session, store::StoredJob stored);
+    Job(Job&&) = default;
+
+    Target target; // With the array's id and the index, where a task was asked for by its raw id.
+    std::uint32_t owner = 0;
+    std::string cluster;
+    std::vector<Part> parts; // Never empty after find().
+    Strings missing;
+
+    bool is_array() const;
+    bool is_single() const { return parts.size() == 1 && (!is_array() || target.indexes.size() == 1); }
+    std::string name_of(const Part& part) const; // "123", "123_7" or "123+1"
+
+    // Nothing if the part turns out to be an earlier job's.
+    std::optional<Attempts> load(const Part& part);
+    // Adds accounting's view to the parts that there are, asking once at most. False if it added nothing.
+    bool consult_accounting();
+
+private:
+    explicit Job(Session& session) : session_(session) {}
+    void take_records(store::StoredJob stored);
+    void make_parts(slurm::Jobs views);
+    void add_views(slurm::Jobs views, bool new_parts);
+    bool predates_slurm(const std::vector<Record>& records) const;
+    std::string slurm_cluster() const;
+
+    Session& session_;
+    store::StoredJob stored_;
+    UnixMillis submitted_ = 0; // Of the latest job among the records.
+    UnixMillis slurm_submitted_ = 0;
+    std::string slurm_name_;
+    std::map<std::string, StringMap> down_nodes_; // By the list of nodes asked about.
+    bool ask_slurm_ = true;
+    bool accounting_asked_ = false;
+};
+
+// For a question that needs exactly one part.
+Result<Evidence> load_one(Session& session, std::string_view job);
+
+} // namespace swhy::query

@@ -1,0 +1,132 @@
+#include "query/session.h"
+
+#include "base/format.h"
+#include "store/access.h"
+#include "store/journal.h"
+#include "store/journal_read.h"
+
+#include <algorithm>
+#include <unistd.h>
+
+namespace swhy::query {
+namespace {
+
+slurm::Jobs take(Result<slurm::Jobs> asked, std::optional<Error>& problem)
+{
+    if (!asked)
+        problem = asked.error();
+    return std::move(asked).value_or({});
+}
+
+slurm::Jobs with_id(const slurm::Jobs& jobs, std::uint32_t id)
+{
+    slurm::Jobs chosen;
+    std::copy_if(jobs.begin(), jobs.end(), std::back_inserter(chosen),
+                 [&](const slurm::Job& job) { return job.id == id || job.family() == id; });
+    return chosen;
+}
+
+} // namespace
+
+Session::Session(const Config& config, const Options& options)
+    : config(config), options(options), reads_all(store::reads_all(config)),
+      local_cluster(slurm::local_cluster())
+{
+}
+
+std::uint32_t Session::user() const
+{
+    return options.user.value_or(geteuid());
+}
+
+Status Session::check_user() const
+{
+    if (user() != geteuid() && !reads_all)
+        return Error{format("only {}, root and support staff may ask about {}'s jobs",
+                            store::user_name(user()), store::user_name(user()))};
+    return Done{};
+}
+
+const std::vector<store::Area>& Session::areas()
+{
+    if (!areas_)
+        areas_ = store::find_areas(config, reads_all ? options.user : geteuid());
+    return *areas_;
+}
+
+Result<std::vector<store::StoredJob>>
+Session::journal(std::optional<std::uint32_t> job, std::optional<std::uint32_t> owner, UnixMillis since) const
+{
+    const journal::Search search{options.journal.value_or(""), job, owner, options.cluster, since};
+    if (options.journal)
+        return journal::find_jobs(search);
+    if (config.journal && journal::present())
+        return journal::find_jobs(search).value_or({});
+    return std::vector<store::StoredJob>();
+}
+
+std::optional<slurm::Client> Session::client(const std::string& cluster, std::size_t in_hand) const
+{
+    if (!options.slurm)
+        return std::nullopt;
+    // With slurmctld down, its commands retry for MessageTimeout, 10 s by default.
+    const Seconds timeout = in_hand > 0 ? 1.5 + static_cast<double>(in_hand) / 1000 : 20;
+    return slurm::Client{cluster == local_cluster ? "" : cluster, timeout};
+}
+
+slurm::Jobs Session::controller(const std::string& cluster, std::uint32_t id, std::size_t in_hand)
+{
+    const auto slurm = client(cluster, in_hand);
+    if (!slurm || controller_problem)
+        return {};
+    if (queue_) {
+        // Hundreds of workers must not become hundreds of calls.
+        constexpr std::size_t most_calls = 64;
+        slurm::Jobs brief = with_id(*queue_, id);
+        const bool waiting = std::all_of(brief.begin(), brief.end(),
+                                         [](const slurm::Job& job) { return job.facts.state == "PENDING"; });
+        if (brief.empty() || (waiting && in_hand == 0))
+            return brief;
+        if (in_hand > 0 && ++controller_calls_ > most_calls)
+            return {};
+    }
+    return take(slurm->controller(id), controller_problem);
+}
+
+slurm::Jobs Session::accounting(const std::string& cluster, std::uint32_t id, std::size_t in_hand)
+{
+    auto slurm = client(cluster, in_hand);
+    if (!slurm || accounting_problem)
+        return {};
+    // slurmdbd is often slow, and is asked only for what the records lack.
+    slurm->timeout *= 2;
+    if (std::find(expected_.begin(), expected_.end(), id) == expected_.end())
+        return take(slurm->accounting({id}), accounting_problem);
+    if (!accounted_)
+        accounted_ = take(slurm->accounting(expected_), accounting_problem);
+    return with_id(*accounted_, id);
+}
+
+StringMap Session::down_nodes(const std::string& cluster, const std::string& nodes)
+{
+    const auto slurm = client(cluster, 1);
+    return slurm && !controller_problem && !nodes.empty() ? slurm->down_nodes(nodes) : StringMap();
+}
+
+const slurm::Jobs& Session::queue(std::size_t in_hand)
+{
+    const auto slurm = client(options.cluster, in_hand);
+    if (!queue_)
+        queue_ =
+            slurm && !controller_problem ? take(slurm->queue(user()), controller_problem) : slurm::Jobs();
+    return *queue_;
+}
+
+slurm::Jobs Session::history(UnixMillis since)
+{
+    const auto slurm = client(options.cluster, 0);
+    return slurm && !accounting_problem ? take(slurm->history(user(), since), accounting_problem)
+                                        : slurm::Jobs();
+}
+
+} // namespace swhy::query

@@ -1,0 +1,333 @@
+#include "slurm/jobs.h"
+
+#include "base/format.h"
+#include "base/hostlist.h"
+
+#include <algorithm>
+
+namespace swhy::slurm {
+namespace {
+
+using Row = std::map<std::string_view, std::string_view>;
+
+std::string_view get(const Row& row, std::string_view key)
+{
+    const auto found = row.find(key);
+    const std::string_view value = found == row.end() ? "" : found->second;
+    return value == "(null)" || value == "None" || value == "None assigned" || value == "N/A" ? "" : value;
+}
+
+std::optional<std::uint32_t> number(std::string_view text)
+{
+    return parse_integer<std::uint32_t>(text);
+}
+
+// The client sets SLURM_TIME_FORMAT=%s.
+UnixMillis moment(std::string_view text)
+{
+    return UnixMillis{number(text).value_or(0)} * 1000;
+}
+
+template <class Outcome>
+void take_outcome(std::string_view state, std::string_view exit_code, Outcome& outcome)
+{
+    outcome.state = state.substr(0, state.find(' '));
+    outcome.cancelled_by = number(after(state, "CANCELLED by "));
+    outcome.exit_code = parse_integer<int>(exit_code.substr(0, exit_code.find(':'))).value_or(0);
+    outcome.signal = parse_integer<int>(after(exit_code, ":")).value_or(0);
+}
+
+// A value that can hold spaces is the last on its line. A key counts once, so that a comment cannot
+// overwrite what came before it.
+void take_line(std::string_view line, Row& row)
+{
+    static constexpr std::string_view to_the_end[] = {"JobName",       "Command",   "WorkDir", "StdErr",
+                                                      "StdIn",         "StdOut",    "Comment", "AdminComment",
+                                                      "SystemComment", "SubmitLine"};
+    for (line = trim(line); !line.empty(); line = trim(line)) {
+        const std::size_t equals = line.find_first_of("= ");
+        if (equals == std::string_view::npos)
+            return;
+        const std::string_view key = line.substr(0, equals);
+        const bool has_value = line[equals] == '=';
+        line.remove_prefix(equals + 1);
+        if (!has_value)
+            continue;
+        const bool whole =
+            std::find(std::begin(to_the_end), std::end(to_the_end), key) != std::end(to_the_end);
+        const std::string_view value = whole ? line : line.substr(0, line.find(' '));
+        row.emplace(key, value);
+        line.remove_prefix(value.size());
+    }
+}
+
+std::optional<Job> controller_job(const Row& row)
+{
+    const auto id = number(get(row, "JobId"));
+    const auto owner = number(after(get(row, "UserId"), "(", ")"));
+    if (!id || !owner)
+        return std::nullopt;
+    Job job{.id = *id,
+            .array_job = number(get(row, "ArrayJobId")),
+            .array_tasks = parse_indexes(get(row, "ArrayTaskId")).value_or(std::vector<std::uint32_t>()),
+            .het_job = number(get(row, "HetJobId")),
+            .het_offset = number(get(row, "HetJobOffset")),
+            .owner = *owner,
+            .submitted = moment(get(row, "SubmitTime")),
+            .ended = moment(get(row, "EndTime")),
+            .from_controller = true};
+    SlurmJob& facts = job.facts;
+    take_outcome(get(row, "JobState"), get(row, "ExitCode"), facts);
+    facts.name = get(row, "JobName");
+    facts.reason = get(row, "Reason");
+    facts.nodes = get(row, "NodeList");
+    facts.failed_node = get(row, "FailedNode");
+    facts.work_dir = get(row, "WorkDir");
+    facts.restarts = number(get(row, "Restarts")).value_or(0);
+    facts.batch = number(get(row, "BatchFlag")).value_or(0) != 0;
+    facts.preempted = moment(get(row, "PreemptTime")) != 0;
+    facts.elapsed = parse_duration(get(row, "RunTime"));
+    facts.time_limit = parse_duration(get(row, "TimeLimit"));
+    const std::string_view user = get(row, "UserId").substr(0, get(row, "UserId").find('('));
+    facts.output = fill_in_path(get(row, "StdOut"), job, user);
+    facts.error_output = fill_in_path(get(row, "StdErr"), job, user);
+    return job;
+}
+
+// "123", "123_7", "123_[1-9%2]" or "123+1".
+void take_family(std::string_view name, Job& job)
+{
+    const std::size_t mark = name.find_first_of("_+");
+    if (mark == std::string_view::npos)
+        return;
+    if (name[mark] == '_') {
+        job.array_job = number(name.substr(0, mark));
+        job.array_tasks = parse_indexes(name.substr(mark + 1)).value_or(std::vector<std::uint32_t>());
+    }
+    else {
+        job.het_job = number(name.substr(0, mark));
+        job.het_offset = number(name.substr(mark + 1));
+    }
+}
+
+// What sbatch was given for an option, as accounting kept its command line.
+std::string_view submitted_option(std::string_view line, std::string_view letter, std::string_view name)
+{
+    const auto given = words(line);
+    for (std::size_t at = 1; at < given.size() && !given[at].starts_with("--wrap"); ++at) {
+        if ((given[at] == letter || given[at] == name) && at + 1 < given.size())
+            return given[at + 1];
+        if (given[at].starts_with(letter))
+            return given[at].substr(letter.size());
+        if (given[at].starts_with(format("{}=", name)))
+            return given[at].substr(name.size() + 1);
+    }
+    return {};
+}
+
+std::optional<Job> accounted_job(const Row& row)
+{
+    const auto id = number(get(row, "JobIDRaw"));
+    const auto owner = number(get(row, "UID"));
+    if (!id || !owner)
+        return std::nullopt;
+    Job job{.id = *id,
+            .owner = *owner,
+            .submitted = moment(get(row, "Submit")),
+            .ended = moment(get(row, "End"))};
+    take_family(get(row, "JobID"), job);
+    SlurmJob& facts = job.facts;
+    take_outcome(get(row, "State"), get(row, "ExitCode"), facts);
+    facts.accounted = true;
+    facts.name = get(row, "JobName");
+    // Accounting keeps the last reason for which the job waited, long after it has run.
+    facts.reason = facts.state == "PENDING" ? get(row, "Reason") : "";
+    facts.nodes = get(row, "NodeList");
+    facts.failed_node = get(row, "FailedNode");
+    facts.work_dir = get(row, "WorkDir");
+    facts.elapsed = parse_duration(get(row, "Elapsed"));
+    facts.time_limit = parse_duration(get(row, "Timelimit"));
+    facts.cpu_time = parse_duration(get(row, "TotalCPU"));
+
+    // Before Slurm 24.05 the output's path is not kept.
+    const std::string_view line = get(row, "SubmitLine");
+    facts.batch = base_name(line.substr(0, line.find(' '))) == "sbatch";
+    std::string_view output = get(row, "StdOut");
+    std::string_view error_output = get(row, "StdErr");
+    if (output.empty())
+        output = submitted_option(line, "-o", "--output");
+    if (error_output.empty())
+        error_output = submitted_option(line, "-e", "--error");
+    if (output.empty() && (facts.batch || line.empty()))
+        output = job.array_job ? "slurm-%A_%a.out" : "slurm-%j.out";
+    facts.output = fill_in_path(output, job, get(row, "User"));
+    facts.error_output = fill_in_path(error_output, job, get(row, "User"));
+    return job;
+}
+
+void add_step(const Row& row, Job& job)
+{
+    SlurmStep step{.step = std::string(after(get(row, "JobID"), ".", "+")),
+                   .name = std::string(get(row, "JobName")),
+                   .nodes = std::string(get(row, "NodeList"))};
+    take_outcome(get(row, "State"), get(row, "ExitCode"), step);
+    job.facts.batch |= step.step == "batch";
+    if (step.step != "extern")
+        job.facts.steps.push_back(std::move(step));
+}
+
+} // namespace
+
+std::optional<std::vector<std::uint32_t>> parse_indexes(std::string_view text)
+{
+    constexpr std::uint32_t largest_index = 4'000'000; // Slurm's bound on MaxArraySize.
+    if (text.starts_with('[') && text.ends_with(']'))
+        text = text.substr(1, text.size() - 2);
+    std::vector<std::uint32_t> indexes;
+    for (const std::string_view part : split(text.substr(0, text.find('%')), ',')) {
+        const std::string_view range = part.substr(0, part.find(':'));
+        const auto first = number(range.substr(0, range.find('-')));
+        const auto last = number(range.substr(range.find('-') + 1));
+        const auto stride = range.size() == part.size() ? 1 : number(part.substr(range.size() + 1));
+        if (!first || !last || !stride || *stride == 0 || *last < *first || *last > largest_index ||
+            indexes.size() > largest_index)
+            return std::nullopt;
+        for (std::uint64_t index = *first; index <= *last; index += *stride)
+            indexes.push_back(index);
+    }
+    std::sort(indexes.begin(), indexes.end());
+    indexes.erase(std::unique(indexes.begin(), indexes.end()), indexes.end());
+    return indexes.empty() ? std::nullopt : std::optional(std::move(indexes));
+}
+
+std::optional<Seconds> parse_duration(std::string_view text)
+{
+    const std::size_t dash = text.find('-');
+    const auto days = dash == std::string_view::npos ? 0 : number(text.substr(0, dash));
+    const std::string_view clock = text.substr(dash + 1);
+    const auto parts = split(clock.substr(0, clock.find('.')), ':');
+    if (!days || parts.size() < 2 || parts.size() > 3)
+        return std::nullopt;
+    Seconds total = 0;
+    for (const std::string_view part : parts) {
+        const auto count = number(part);
+        if (!count)
+            return std::nullopt;
+        total = total * 60 + *count;
+    }
+    return total + *days * 86400.0 + number(after(clock, ".")).value_or(0) / 1000.0;
+}
+
+std::string fill_in_path(std::string_view pattern, const Job& job, std::string_view user)
+{
+    std::string path;
+    for (std::size_t at = 0; at < pattern.size(); ++at) {
+        const std::size_t end =
+            pattern[at] == '%' ? pattern.find_first_not_of("0123456789", at + 1) : pattern.npos;
+        if (end == std::string_view::npos) {
+            path += pattern[at];
+            continue;
+        }
+        const std::uint32_t width = std::min(number(pattern.substr(at + 1, end - at - 1)).value_or(0), 10U);
+        const auto padded = [&](std::uint32_t value) { return format("{:0{}}", value, std::max(width, 1U)); };
+        constexpr std::uint32_t no_task = 4294967294;
+        switch (pattern[end]) {
+        case '%':
+            path += '%';
+            break;
+        case 'A':
+            path += padded(job.array_job.value_or(job.id));
+            break;
+        case 'a':
+            path += padded(job.array_tasks.empty() ? no_task : job.array_tasks[0]);
+            break;
+        case 'j':
+        case 'J':
+            path += padded(job.id);
+            break;
+        case 'n':
+        case 't':
+            path += padded(0);
+            break;
+        case 's':
+            path += "batch";
+            break;
+        case 'N':
+            path += join(expand_hosts(job.facts.nodes, 1), "");
+            break;
+        case 'u':
+            path += user;
+            break;
+        case 'x':
+            path += job.facts.name;
+            break;
+        default:
+            path += pattern.substr(at, end - at + 1);
+        }
+        at = end;
+    }
+    return path.empty() || path.starts_with('/') ? path : format("{}/{}", job.facts.work_dir, path);
+}
+
+Jobs parse_controller(std::string_view text)
+{
+    Jobs jobs;
+    Row row;
+    const auto finish = [&] {
+        if (auto job = controller_job(row))
+            jobs.push_back(std::move(*job));
+        row.clear();
+    };
+    for (const std::string_view line : split(text, '\n')) {
+        if (line.starts_with("JobId="))
+            finish();
+        take_line(line, row);
+    }
+    finish();
+    return jobs;
+}
+
+Jobs parse_accounting(std::string_view text)
+{
+    Jobs jobs;
+    std::vector<std::string_view> headings;
+    for (const std::string_view line : split(text, '\n')) {
+        const auto columns = split(line, column_mark);
+        if (headings.empty()) {
+            headings = columns;
+            continue;
+        }
+        // The submit line is last, and a line break in it only cuts it short.
+        if (columns.size() != headings.size())
+            continue;
+        Row row;
+        for (std::size_t index = 0; index < columns.size(); ++index)
+            row.emplace(headings[index], columns[index]);
+        if (auto job = accounted_job(row))
+            jobs.push_back(std::move(*job));
+        else if (!jobs.empty() && get(row, "JobIDRaw").starts_with(format("{}.", jobs.back().id)))
+            add_step(row, jobs.back());
+    }
+    return jobs;
+}
+
+const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";
+
+Jobs parse_queue(std::string_view text)
+{
+    Jobs jobs;
+    for (const std::string_view line : split(text, '\n')) {
+        const auto columns = split(line, column_mark);
+        if (columns.size() < 7 || !number(columns[0]) || !number(columns[2]))
+            continue;
+        Job& job = jobs.emplace_back(
+            Job{.id = *number(columns[0]), .owner = *number(columns[2]), .submitted = moment(columns[3])});
+        take_family(columns[1], job);
+        job.facts.state = columns[4];
+        job.facts.reason = columns[5] == "None" ? "" : columns[5];
+        job.facts.name = columns[6];
+    }
+    return jobs;
+}
+
+} // namespace swhy::slurm

@@ -1,0 +1,167 @@
+#include "store/index.h"
+
+#include "base/format.h"
+#include "store/access.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <tuple>
+#include <unistd.h>
+
+namespace swhy::store {
+namespace {
+
+std::string bucket_path(const Area& area, std::string_view cluster, std::uint32_t id)
+{
+    return format("{}/{}/{}", area.path, escape(cluster), id / jobs_per_bucket);
+}
+
+Strings clusters_in(const Area& area, std::string_view wanted)
+{
+    if (!wanted.empty())
+        return {std::string(wanted)};
+    Strings clusters;
+    for (const std::string& name : list_folder(area.path).value_or({}))
+        if (escape(unescape(name)) == name)
+            clusters.push_back(unescape(name));
+    return clusters;
+}
+
+// The folders in `path` whose names are numbers, the latest first.
+std::vector<std::pair<UnixMillis, std::uint32_t>> numbered_folders(const std::string& path)
+{
+    std::vector<std::pair<UnixMillis, std::uint32_t>> folders;
+    for (const std::string& name : list_folder(path).value_or({})) {
+        const auto number = parse_integer<std::uint32_t>(name);
+        struct stat status {};
+        if (number && lstat(format("{}/{}", path, name).c_str(), &status) == 0 && S_ISDIR(status.st_mode))
+            folders.emplace_back(modified_at(status), *number);
+    }
+    std::sort(folders.rbegin(), folders.rend());
+    return folders;
+}
+
+} // namespace
+
+UnixMillis modified_at(const struct stat& status)
+{
+    constexpr std::int64_t far = 100'000'000'000; // A user can set any time; this keeps the product defined.
+    return std::clamp<std::int64_t>(status.st_mtim.tv_sec, 0, far) * 1000 +
+           status.st_mtim.tv_nsec / 1'000'000;
+}
+
+std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user)
+{
+    std::vector<Area> areas;
+    struct stat status {};
+    for (const std::string& name :
+         config.store.empty() ? Strings() : list_folder(config.store).value_or({})) {
+        const auto owner = claimed_user(name);
+        if (!owner || (user && owner != user))
+            continue;
+        std::string path = format("{}/{}", config.store, name);
+        if (lstat(path.c_str(), &status) == 0 && is_own_folder(status, *owner))
+            areas.push_back({*owner, status.st_gid, std::move(path)});
+    }
+
+    const std::uint32_t resident = user.value_or(geteuid());
+    const auto identity = geteuid() == 0 && resident != 0 ? identity_of(resident) : std::nullopt;
+    const gid_t group = identity ? identity->gid : getegid();
+    std::string home = home_folder(resident);
+    const ActingAs acting(resident, group);
+    if (stat(home.c_str(), &status) == 0 && is_own_folder(status, resident))
+        areas.push_back({resident, group, std::move(home)});
+    return areas;
+}
+
+const Item& StoredJob::newest() const
+{
+    return *std::max_element(items.begin(), items.end(),
+                             [](const Item& a, const Item& b) { return a.key.started < b.key.started; });
+}
+
+void merge(std::vector<StoredJob>& jobs, StoredJob job)
+{
+    if (job.items.empty() && job.problems.empty())
+        return;
+    const auto same = std::find_if(jobs.begin(), jobs.end(), [&](const StoredJob& other) {
+        return other.owner == job.owner && other.id == job.id && other.cluster == job.cluster;
+    });
+    if (same == jobs.end()) {
+        jobs.push_back(std::move(job));
+        return;
+    }
+    std::move(job.items.begin(), job.items.end(), std::back_inserter(same->items));
+    std::move(job.problems.begin(), job.problems.end(), std::back_inserter(same->problems));
+}
+
+StoredJob list_job(const JobFolder& folder)
+{
+    const Area& area = *folder.area;
+    const ActingAs acting(area.owner, area.group);
+    const std::string path = format("{}/{}", bucket_path(area, folder.cluster, folder.id), folder.id);
+    StoredJob job{area.owner, area.group, folder.cluster, folder.id};
+    const auto names = list_folder(path);
+    if (!names) {
+        // Another user's closed folder says nothing on whether the job is in it.
+        const int code = names.error().code;
+        if (code != ENOENT && code != ENOTDIR && (code != EACCES || area.owner == geteuid()))
+            job.problems.push_back(format("The records cannot be read: {}.", names.error().message));
+        return job;
+    }
+    job.items.reserve(names->size());
+    for (const std::string& name : *names)
+        if (auto parsed = parse_file_name(name, folder.id))
+            job.items.push_back({std::move(*parsed), format("{}/{}", path, name)});
+    return job;
+}
+
+std::vector<StoredJob> find_jobs(const std::vector<Area>& areas, std::string_view cluster, std::uint32_t id)
+{
+    std::vector<StoredJob> jobs;
+    for (const Area& area : areas) {
+        const ActingAs acting(area.owner, area.group);
+        for (const std::string& name : clusters_in(area, cluster)) {
+            merge(jobs, list_job({&area, name, id}));
+            const auto family = parse_integer<std::uint32_t>(
+                read_link(format("{}/{}{}", bucket_path(area, name, id), id, part_suffix)));
+            if (!family || *family == id)
+                continue;
+            StoredJob whole = list_job({&area, name, *family});
+            std::erase_if(whole.items, [&](const Item& item) { return item.key.job != id; });
+            merge(jobs, std::move(whole));
+        }
+    }
+    return jobs;
+}
+
+std::vector<JobFolder> recent_folders(const std::vector<Area>& areas, std::string_view cluster,
+                                      UnixMillis since, std::size_t limit)
+{
+    std::vector<JobFolder> folders;
+    for (const Area& area : areas) {
+        const ActingAs acting(area.owner, area.group);
+        for (const std::string& name : clusters_in(area, cluster)) {
+            const std::string path = format("{}/{}", area.path, escape(name));
+            const std::size_t before = folders.size();
+            for (const auto& [bucket_changed, bucket] : numbered_folders(path)) {
+                // A bucket changes when a job's folder is made in it. No job of an older one began later
+                // than those in hand.
+                const auto later = [at = bucket_changed](const JobFolder& job) { return job.changed > at; };
+                if (folders.size() - before >= limit &&
+                    std::cmp_greater_equal(std::count_if(folders.begin() + before, folders.end(), later),
+                                           limit))
+                    break;
+                for (const auto& [changed, id] : numbered_folders(format("{}/{}", path, bucket)))
+                    if (changed >= since)
+                        folders.push_back({&area, name, id, changed});
+            }
+        }
+    }
+    std::sort(folders.begin(), folders.end(), [](const JobFolder& a, const JobFolder& b) {
+        return std::tie(a.changed, a.id) > std::tie(b.changed, b.id);
+    });
+    return folders;
+}
+
+} // namespace swhy::store
