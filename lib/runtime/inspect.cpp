@@ -25,22 +25,6 @@ bool ran_on_host(const Program& program)
            (program.inode == 0 || program.inode == status.st_ino);
 }
 
-// These start the ranks themselves, so Slurm's --mpi type is of no account.
-bool is_mpi_launcher(std::string_view path)
-{
-    const std::string_view name = base_name(path);
-    for (const std::string_view start : {"mpirun", "mpiexec", "orte", "prte", "hydra_"})
-        if (name.starts_with(start))
-            return true;
-    return false;
-}
-
-bool links_mpi(const Strings& needed)
-{
-    return std::any_of(needed.begin(), needed.end(),
-                       [](const std::string& name) { return name.starts_with("libmpi"); });
-}
-
 std::string log_tail(const std::string& path)
 {
     constexpr off_t size = 8 * kibibyte;
@@ -52,23 +36,33 @@ std::string log_tail(const std::string& path)
 }
 
 // A shell's failed execve leaves no event that names the file, but its complaint does:
-// "job.sh: line 3: ./step.sh: Permission denied".
-Strings programs_complained_of(std::string_view log)
+// "job.sh: line 3: ./step.sh: Permission denied", or "sh: 1: ./step.sh: not found".
+std::string_view program_complained_of(std::string_view line)
 {
-    Strings names;
+    if (const std::size_t end = line.find(": error while loading shared libraries"); end != line.npos)
+        return line.substr(0, end);
+    const auto parts = split(line, ':');
+    for (std::size_t index = 1; index + 2 < parts.size(); ++index) {
+        const std::string_view place = trim(parts[index]);
+        if (parse_integer<unsigned>(place.substr(place.starts_with("line ") ? 5 : 0)))
+            return trim(parts[index + (trim(parts[index + 1]) == "exec" ? 2 : 1)]);
+    }
+    return {};
+}
+
+// The latest first.
+Strings programs_complained_of(std::string_view log, const std::string& work_dir)
+{
+    Strings paths;
     const auto lines = split(log, '\n');
-    for (auto line = lines.rbegin(); line != lines.rend(); ++line)
-        for (const std::string_view complaint :
-             {": cannot execute", ": bad interpreter", ": Permission denied", ": No such file or directory",
-              ": not found", ": Exec format error", ": error while loading shared libraries"})
-            if (const std::size_t end = line->find(complaint); end != std::string_view::npos) {
-                for (const std::string_view part : split(line->substr(0, end), ':'))
-                    if (contains(part, "/") && !contains(trim(part), " ") && !contains(names, trim(part)) &&
-                        (part.data() != line->data() || part.size() == end))
-                        names.emplace_back(trim(part));
-                break;
-            }
-    return names;
+    for (auto line = lines.rbegin(); line != lines.rend() && paths.size() < most_suspects; ++line) {
+        const std::string_view name = program_complained_of(*line);
+        const std::string path = absolute(name, work_dir);
+        // The script may have changed its folder, so a relative path that leads nowhere proves nothing.
+        if (contains(name, "/") && !contains(paths, path) && (name.starts_with('/') || exists(path)))
+            paths.push_back(path);
+    }
+    return paths;
 }
 
 class Inspection {
@@ -243,7 +237,8 @@ private:
             note(death.end);
         if (shell_gave_up)
             suspects = programs_complained_of(
-                log_tail(record_.error_output.empty() ? record_.output : record_.error_output));
+                log_tail(record_.error_output.empty() ? record_.output : record_.error_output),
+                record_.work_dir);
         for (auto death = record_.deaths.rbegin(); death != record_.deaths.rend(); ++death)
             if ((death->end.code == 127 || (death->end.code == 1 && any_task_failed())) &&
                 !death->path.empty() && !contains(suspects, death->path))

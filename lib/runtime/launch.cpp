@@ -18,19 +18,6 @@ namespace {
 constexpr Seconds shim_patience = 0.6;
 constexpr int farthest_driver = 4;
 
-// Slurm's --container, pyxis and Shifter change the root folder around the time of task_init.
-bool starts_in_container(const Environment& environment)
-{
-    return std::any_of(environment.begin(), environment.end(), [](const auto& variable) {
-        if (!contains(variable.first, "SLURM_") && !variable.first.starts_with("PYXIS_"))
-            return false;
-        const std::string name = lower(variable.first);
-        return !variable.second.empty() &&
-               (name == "slurm_container" || name.ends_with("container_image") ||
-                name.ends_with("container_name") || name.ends_with("shifter_image"));
-    });
-}
-
 // A driver often writes its own path into the jobs that it submits, and need not be on PATH.
 void add_driver(std::vector<RuntimeVersion>& found, const Runtimes& runtimes, const Environment& environment)
 {

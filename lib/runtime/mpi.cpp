@@ -77,6 +77,20 @@ bool is_mpi(const RuntimeVersion& runtime)
     return (runtime.name == "openmpi" || runtime.name == "mpich") && contains(runtime.real_path, ".so");
 }
 
+bool links_mpi(const Strings& needed)
+{
+    return any_begins(needed, "libmpi");
+}
+
+bool is_mpi_launcher(std::string_view path)
+{
+    const std::string_view name = base_name(path);
+    for (const std::string_view start : {"mpirun", "mpiexec", "orte", "prte", "hydra_"})
+        if (name.starts_with(start))
+            return true;
+    return false;
+}
+
 MpiFacts examine_mpi(const RuntimeVersion& mpi, const Environment& environment)
 {
     const bool open = mpi.name == "openmpi";

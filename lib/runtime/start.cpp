@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/format.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <elf.h>
 #include <fcntl.h>
@@ -187,6 +188,28 @@ std::uint32_t architecture(std::string_view head)
     const std::size_t high = byte(EI_DATA) == ELFDATA2LSB ? 1 : 0;
     return byte(EI_CLASS) << 24 | byte(EI_DATA) << 16 | byte(machine_at + high) << 8 |
            byte(machine_at + 1 - high);
+}
+
+bool starts_in_container(const Environment& environment)
+{
+    return std::any_of(environment.begin(), environment.end(), [](const auto& variable) {
+        if (!contains(variable.first, "SLURM_") && !variable.first.starts_with("PYXIS_"))
+            return false;
+        const std::string name = lower(variable.first);
+        return !variable.second.empty() &&
+               (name == "slurm_container" || name.ends_with("container_image") ||
+                name.ends_with("container_name") || name.ends_with("shifter_image"));
+    });
+}
+
+std::string launch_type(const Environment& environment)
+{
+    if (environment.contains("SLURM_PMIX_MAPPING_SERV") || environment.contains("PMIX_RANK"))
+        return "pmix";
+    if (environment.contains("PMI_FD"))
+        return "pmi2";
+    const std::string named = lookup(environment, "SLURM_MPI_TYPE");
+    return named.empty() && environment.contains("SLURM_STEP_NUM_TASKS") ? "none" : named;
 }
 
 Start trace_start(const Strings& command, const Environment& environment, const std::string& work_dir)

@@ -16,6 +16,11 @@ struct Start {
 // Relative paths are taken from `work_dir`.
 Start trace_start(const Strings& command, const Environment& environment, const std::string& work_dir);
 
+// Of a task's environment. Slurm's --container, pyxis and Shifter change the root folder around task_init.
+bool starts_in_container(const Environment& environment);
+// The --mpi type that Slurm has prepared a task for; empty outside a step.
+std::string launch_type(const Environment& environment);
+
 std::string absolute(std::string_view path, std::string_view folder);
 // What ELF files for one kind of machine have in common: class, byte order and machine. 0 for other files.
 std::uint32_t architecture(std::string_view head);
