@@ -21,7 +21,7 @@ void describe(Fields& field, Connection& connection)
     field("failures", connection.failures)("error", connection.error);
     field("first_failed", connection.first_failed)("last_failed", connection.last_failed);
     field("last_connected", connection.last_connected)("pending_since", connection.pending_since);
-    field("peer_closed", connection.peer_closed);
+    field("peer_closed", connection.peer_closed)("connected_elsewhere", connection.connected_elsewhere);
 }
 
 void describe(Fields& field, Listener& listener)

@@ -37,6 +37,9 @@ struct Connection {
     std::optional<Seconds> last_connected; // Later than last_failed: the retry worked.
     std::optional<Seconds> pending_since;  // Still unanswered at the last look before the step ended.
     std::optional<Seconds> peer_closed;    // The last time that the other side closed or reset it first.
+    // The last time that the same process reached the same port at another address, as a client with a list
+    // does.
+    std::optional<Seconds> connected_elsewhere;
 };
 
 struct Listener {

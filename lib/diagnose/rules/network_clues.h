@@ -1,0 +1,28 @@
+// What the network's rules share: how a log ends, and how a failed connection is put into words.
+#pragma once
+
+#include "diagnose/story.h"
+
+namespace swhy::rules {
+
+// The last line of this kind, unless the job went on from it: to much more output, or to an error of another
+// sort.
+const LogMatch* closing_match(const Story& story, Kind kind);
+// The last error in the logs has nothing to do with the network.
+bool ends_in_other_error(const Story& story);
+// One of a log's last lines that has this text as a whole word; empty if none has.
+std::string closing_line_with(const Story& story, std::string_view word);
+// An address and port in one of a log's last lines.
+std::optional<Connection> endpoint_in_logs(const Story& story);
+// The numbers in this text that are written as ports are: "port 29500", "host:29500", "('::', 29500)".
+std::vector<std::uint16_t> ports_in(std::string_view text);
+
+// " (login, where you submitted)", " (n2)" or nothing.
+std::string owner_of(const Story& story, const Record& record, const std::string& address);
+std::string attempt_sentence(const Story& story, const Record& record, const Connection& connection);
+// Adds what is known of the other side, and what to try.
+void advise_on_connection(const Story& story, const Record& record, const Connection& connection,
+                          Finding& finding);
+bool is_submit_host(const Record& record, const std::string& address);
+
+} // namespace swhy::rules
