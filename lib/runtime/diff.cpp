@@ -199,7 +199,7 @@ void describe(Fields& field, Change& change)
 
 void describe(Fields& field, Comparison& comparison)
 {
-    field("schema", comparison.schema)("good", comparison.good)("bad", comparison.bad);
+    field("good", comparison.good)("bad", comparison.bad);
     field("differences", comparison.differences)("missing", comparison.missing);
 }
 

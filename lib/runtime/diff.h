@@ -17,7 +17,6 @@ struct Change {
 };
 
 struct Comparison {
-    int schema = 1;
     std::string good; // The jobs.
     std::string bad;
     std::vector<Change> differences; // The likeliest first.
