@@ -1,6 +1,9 @@
 // The variables that carry a job's choice of network from the submit host to its steps.
 #pragma once
 
+#include "config/config.h"
+#include "record/network.h"
+
 namespace swhy::net::carried {
 
 inline constexpr const char* spec = "SLURM_SWHY_NETIF";
@@ -15,3 +18,12 @@ inline constexpr const char* owned = "SLURM_SWHY_NETIF_SET";
 inline constexpr const char* first_node = "SLURM_SWHY_NETIF_FIRST";
 
 } // namespace swhy::net::carried
+
+namespace swhy::net {
+
+// The `spec` that applies in this environment, empty if none does, and its `source`.
+Pinning request_in(const Environment& environment, const Config& config, std::string_view partition);
+// As messages name it: "--netif=ib0".
+std::string request_label(const Pinning& request);
+
+} // namespace swhy::net

@@ -1,6 +1,5 @@
 #include "net/pin.h"
 
-#include "base/file.h"
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "net/carried.h"
@@ -12,23 +11,6 @@
 
 namespace swhy::net {
 namespace {
-
-bool spec_uses_auto(const std::string& text, const Config& config)
-{
-    if (text.empty())
-        return false;
-    const auto spec = parse_spec(text, config);
-    return spec && uses_auto(*spec);
-}
-
-// The partition is not known until the controller has the job.
-bool site_uses_auto(const Config& config)
-{
-    return spec_uses_auto(config.netif.fallback, config) ||
-           std::any_of(config.partitions.begin(), config.partitions.end(), [&](const auto& entry) {
-               return spec_uses_auto(entry.second.netif.value_or(""), config);
-           });
-}
 
 std::string first_host(const std::string& nodes)
 {
@@ -48,7 +30,6 @@ public:
     PinResult run();
 
 private:
-    void read_request();
     void forget_inherited_values();
     void carry_first_node();
     void resolve();
@@ -60,8 +41,8 @@ private:
     void set_row(const Variable& row, const StringMap& values, bool names_agree);
     bool is_wanted(const Variable& row, bool names_agree) const;
     std::string users_value(const std::string& name) const;
-    std::string label() const;
 
+    std::string label() const { return request_label(pinning_); }
     bool from_site() const { return pinning_.source == "site"; }
     bool runs_script() const { return record_.is_batch() || record_.key.step == "interactive"; }
 
@@ -78,7 +59,7 @@ private:
 
 PinResult Pinner::run()
 {
-    read_request();
+    pinning_ = request_in(environment_, config_, record_.partition);
     forget_inherited_values();
     carry_first_node();
     if (!pinning_.spec.empty()) {
@@ -89,19 +70,6 @@ PinResult Pinner::run()
         if (!result_.set.contains(name))
             result_.unset.push_back(name);
     return std::move(result_);
-}
-
-void Pinner::read_request()
-{
-    const std::string variable = lookup(environment_, "SWHY_NETIF");
-    const bool by_option = lookup(environment_, carried::source) == "option";
-    pinning_.spec = lookup(environment_, carried::spec);
-    pinning_.source = by_option ? "option" : "variable";
-    // --export=SWHY_NETIF=... reaches the node without having been seen at submission.
-    if (!by_option && !variable.empty())
-        pinning_.spec = variable;
-    if (pinning_.spec.empty())
-        pinning_ = {.spec = config_.netif_in(record_.partition), .source = "site"};
 }
 
 void Pinner::forget_inherited_values()
@@ -127,14 +95,6 @@ void Pinner::carry_first_node()
         if (reaches_other_hosts(interface))
             addresses.push_back(join(interface.addresses, ","));
     result_.set[carried::first_node] = format("{}={}", first_node_, join(addresses, ","));
-}
-
-std::string Pinner::label() const
-{
-    const std::string spec = printable(clip(pinning_.spec, 120));
-    return from_site()                   ? format("the site's default, netif = \"{}\"", spec)
-           : pinning_.source == "option" ? "--netif=" + spec
-                                         : "SWHY_NETIF=" + spec;
 }
 
 void Pinner::refuse(std::string message, std::string advice)
@@ -345,41 +305,6 @@ void Pinner::set_row(const Variable& row, const StringMap& values, bool names_ag
 }
 
 } // namespace
-
-Status check_spec(std::string_view spec, const Config& config)
-{
-    if (const auto parsed = parse_spec(spec, config); !parsed)
-        return parsed.error();
-    return Done{};
-}
-
-StringMap prepare_submission(const std::optional<std::string>& option, const Environment& environment,
-                             const Config& config, const std::vector<Interface>& here, bool new_job,
-                             const std::string& root)
-{
-    StringMap changes;
-    if (new_job)
-        for (const char* name : {carried::spec, carried::source, carried::seen, carried::automatic,
-                                 carried::why, carried::first_node})
-            if (environment.contains(name))
-                changes[name] = "";
-
-    const std::string variable = lookup(environment, "SWHY_NETIF");
-    std::string spec = new_job ? "" : lookup(environment, carried::spec);
-    if (option || (!variable.empty() && (new_job || variable != lookup(environment, carried::seen)))) {
-        changes[carried::spec] = spec = option.value_or(variable);
-        changes[carried::source] = option ? "option" : "variable";
-        changes[carried::seen] = variable;
-    }
-
-    const bool resolved = !new_job && !lookup(environment, carried::automatic).empty();
-    if (!resolved && (spec.empty() ? site_uses_auto(config) : spec_uses_auto(spec, config)))
-        if (const Ranking ranking = rank_interfaces(here, config, root); !ranking.network.empty()) {
-            changes[carried::automatic] = ranking.network;
-            changes[carried::why] = format("on {}, {}", host_name(), ranking.why);
-        }
-    return changes;
-}
 
 PinResult pin(const PinRequest& request)
 {
