@@ -51,7 +51,8 @@ void describe(Fields& field, RuntimeFacts& runtime)
 {
     field("programs", runtime.programs)("libraries", runtime.libraries)("runtimes", runtime.runtimes);
     field("packages", runtime.packages)("obstacles", runtime.obstacles)("mpi", runtime.mpi);
-    field("glibc", runtime.glibc)("lacking_cpu_features", runtime.lacking_cpu_features);
+    field("mpi_type", runtime.mpi_type)("glibc", runtime.glibc)("lacking_cpu_features",
+                                                                runtime.lacking_cpu_features);
     field("unchecked", runtime.unchecked)("container", runtime.container);
     field("wants_inspection", runtime.wants_inspection);
 }

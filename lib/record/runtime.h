@@ -74,6 +74,7 @@ struct RuntimeFacts {
     std::vector<Package> packages;
     std::vector<Obstacle> obstacles;
     std::optional<MpiFacts> mpi;
+    std::string mpi_type; // What Slurm prepared the tasks for.
     std::string glibc;
     Strings lacking_cpu_features;  // The submit host has them.
     bool unchecked = false;        // --runtime-check=off

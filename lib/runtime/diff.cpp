@@ -66,7 +66,7 @@ void add_record(const Record& record, Profile& profile)
     if (record.launch) {
         note(Topic::launch, "command", clip(join(record.command, " "), 200));
         note(Topic::launch, "tasks", std::to_string(record.task_count));
-        note(Topic::launch, "--mpi", record.launch->mpi);
+        note(Topic::launch, "--mpi", facts.mpi_type);
     }
     note(Topic::launch, "working folder", record.work_dir);
     note(Topic::system, "glibc", facts.glibc);

@@ -204,14 +204,12 @@ private:
             std::any_of(start_.files.begin(), start_.files.end(), is_mpi_launcher) ||
             std::any_of(facts_.programs.begin(), facts_.programs.end(),
                         [](const Program& program) { return is_mpi_launcher(program.path); });
-        const std::string program = has_launcher || !record_.launch ? "" : mpi_program();
+        const std::string program = has_launcher || facts_.mpi_type.empty() ? "" : mpi_program();
         if (program.empty())
             return;
         MpiFacts& facts = facts_.mpi.emplace(examine_mpi(mpi, start_.environment));
         facts.program = program;
-        facts.launched_with = record_.launch->mpi;
-        if (facts.launched_with.empty())
-            facts.launched_with = lookup(record_.variables, "SLURM_MPI_TYPE");
+        facts.launched_with = facts_.mpi_type;
     }
 
     void add(const std::optional<Obstacle>& obstacle, bool direct)

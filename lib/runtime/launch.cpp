@@ -131,6 +131,8 @@ LaunchCheck check_launch(const Config& config, const Environment& environment, c
     facts.container = starts_in_container(environment);
     if (facts.container)
         return check;
+    if (!record.is_batch())
+        facts.mpi_type = launch_type(environment);
     facts.glibc = gnu_get_libc_version();
 
     const Start start = trace_start(record.command, environment, real_path("."));

@@ -269,8 +269,11 @@ std::optional<Finding> wrong_mpi(const Story& story)
         cause.evidence.push_back(line ? line->quote() : failure_sentence(*story.first));
         return cause;
     }
-    // Where the files say that the type is right, MPI_Init failed for another reason.
-    if (!line || (mpi && !mpi->usable.empty() && !mpi->launched_with.empty()))
+    // The files may say that the type is right, or that the complaint came from a step that did not fail.
+    const auto is_known = [](const Record* other) {
+        return other->runtime.mpi && !other->runtime.mpi->usable.empty();
+    };
+    if (!line || (mpi ? is_known(record) : std::any_of(story.records.begin(), story.records.end(), is_known)))
         return std::nullopt;
     Finding cause =
         finding_for(story, Kind::runtime_mpi, Confidence::likely, "MPI could not start under srun");
