@@ -91,8 +91,10 @@ private:
 
     bool any_container() const
     {
-        return !std::all_of(facts_.programs.begin(), facts_.programs.end(),
-                            [](const Program& program) { return !program.in_container; });
+        // Any other program may just have been rebuilt or removed since it ran.
+        return std::any_of(facts_.programs.begin(), facts_.programs.end(), [&](const Program& program) {
+            return program.in_container || (runtimes_.for_program(program.path) && !ran_on_host(program));
+        });
     }
 
     void add(RuntimeVersion runtime, Seen seen)

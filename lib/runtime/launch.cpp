@@ -91,9 +91,8 @@ std::vector<RuntimeVersion> survey(const Config& config, const Environment& envi
     const std::string search_path = lookup(environment, "PATH");
     std::vector<RuntimeVersion> found;
     for (const Runtime& row : runtimes.rows()) {
-        // The first two names are those that people type; the rest serve to recognise it.
-        for (std::size_t index = 0; index < std::min<std::size_t>(row.programs.size(), 2); ++index) {
-            const std::string path = absolute(find_program(row.programs[index], search_path), "");
+        for (const std::string& name : row.on_path) {
+            const std::string path = absolute(find_program(name, search_path), "");
             if (auto runtime = path.starts_with('/') ? probe.program(path) : std::nullopt;
                 runtime && !runtime->version.empty()) {
                 runtime->search = fingerprint(search_path);

@@ -148,7 +148,7 @@ std::optional<RuntimeVersion> Probe::installed(const Runtime& row)
 {
     if (row.name == "glibc")
         return RuntimeVersion{.name = row.name, .version = gnu_get_libc_version(), .path = "libc.so.6"};
-    for (const std::string& name : row.programs)
+    for (const std::string& name : row.on_path)
         if (const std::string path = find_program(name, lookup(environment_, "PATH")); !path.empty())
             if (auto found = program(path); found && found->name == row.name)
                 return found;

@@ -36,6 +36,7 @@ void describe(Fields& field, VersionSource& source)
 void describe(Fields& field, Runtime& runtime)
 {
     field("name", runtime.name)("programs", runtime.programs)("libraries", runtime.libraries);
+    field("on_path", runtime.on_path);
     field("scripted", runtime.scripted)("versions", runtime.versions)("ask", runtime.ask);
     field("chosen_by", runtime.chosen_by)("agree", runtime.agreement)("needs", runtime.needs);
     field("needs_at_least", runtime.needs_at_least);
@@ -55,6 +56,9 @@ const Table<Runtime>& Runtimes::table() const
         names.push_back(row.name);
         return replaced || row.name.empty();
     });
+    for (Runtime& row : loaded.rows)
+        if (row.on_path.empty() && !row.programs.empty())
+            row.on_path = {row.programs.front()};
     return table_.emplace(std::move(loaded));
 }
 

@@ -15,6 +15,7 @@ struct Runtime {
     std::string name;
     Strings programs; // Globs for file names, like the next.
     Strings libraries;
+    Strings on_path;       // The programs to look up on the submit host; by default, the first.
     bool scripted = false; // Its own launcher is a script, so a script need not be a shim.
     std::vector<VersionSource> versions;
     Strings ask;       // The arguments that make a shim print its version.
