@@ -40,10 +40,11 @@ has_ended() { ! is_alive "$1"; }
 
 # within SECONDS COMMAND...: polls until COMMAND succeeds. SWHY_TEST_PATIENCE stretches it on slow machines.
 within() {
-    local deadline=$((SECONDS + $1 * ${SWHY_TEST_PATIENCE:-1}))
+    local patience=${SWHY_TEST_PATIENCE:-1}
+    local deadline=$((SECONDS + $1 * patience))
     shift
     until "$@"; do
         ((SECONDS <= deadline)) || return 1
-        sleep 0.1
+        sleep "$((patience / 10)).$((patience % 10))"
     done
 }

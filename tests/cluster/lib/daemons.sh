@@ -25,12 +25,12 @@ start_munged() {
 
 listens() { [[ -n $(in_network_of "$1" ss -Hltn "sport = $2") ]]; }
 
-# Without grant tables it needs no set-up. It listens only on the login host's own loopback.
+# It listens only on the login host's own loopback, so its root needs no password.
 start_mariadb() {
-    mkdir "$CLUSTER_DIR/mariadb"
-    launch login other setsid --fork mariadbd --no-defaults --user=root --datadir="$CLUSTER_DIR/mariadb" \
-        --skip-grant-tables --bind-address=127.0.0.1 --socket=/run/mariadb.sock --log-error="$CLUSTER_LOGS/mariadb.log" \
-        --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --debug-no-sync
+    local settings=(--no-defaults --user=root --datadir="$CLUSTER_DIR/mariadb" --log-error="$CLUSTER_LOGS/mariadb.log"
+        --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --debug-no-sync)
+    launch login other mariadb-install-db "${settings[@]}" --auth-root-authentication-method=normal --skip-test-db
+    launch login other setsid --fork mariadbd "${settings[@]}" --bind-address=127.0.0.1 --socket=/run/mariadb.sock
     within 60 listens login 3306 || die "MariaDB did not start."
 }
 
@@ -84,7 +84,10 @@ start_daemons() {
     if $opt_journal; then
         for host in "${HOSTS[@]}"; do start_journald "$host"; done
     fi
-    if $opt_accounting; then start_mariadb && start_slurmdbd; fi
+    if $opt_accounting; then
+        start_mariadb
+        start_slurmdbd
+    fi
     start_slurmctld
     for host in "${NODES[@]}"; do
         start_slurmd "$host" &

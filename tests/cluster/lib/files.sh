@@ -134,7 +134,7 @@ PidFile=/run/slurmdbd.pid
 LogFile=$CLUSTER_LOGS/slurmdbd.log
 StorageType=accounting_storage/mysql
 StorageHost=127.0.0.1
-StorageUser=slurm
+StorageUser=root
 END
 }
 
@@ -159,7 +159,8 @@ build_programs() {
         if [[ ! -x $built ]]; then
             compiler=gcc
             if grep -q '<mpi\.h>' "$source"; then compiler=mpicc; fi
-            "$compiler" -g -pthread -o "$built.$$" "$source" || die "cannot build $source. Run scripts/install-deps --tests."
+            type -P "$compiler" >/dev/null || continue # a machine without MPI can run the other tests
+            "$compiler" -g -pthread -o "$built.$$" "$source" || die "cannot build $source."
             mv "$built.$$" "$built"
         fi
         cp "$built" "$CLUSTER_DIR/bin/$(basename "$source" .c)"

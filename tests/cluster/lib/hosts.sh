@@ -42,6 +42,9 @@ furnish_host() {
     is_cgroup_v2 || hierarchies=$(v1_hierarchies)
     echo "$host" >/proc/sys/kernel/hostname
 
+    # From 23.11, Slurm finds the cgroup tree through process 1, and through the first mount that it sees.
+    mount --bind "/proc/$$" /proc/1
+    umount --lazy /sys
     mount -t sysfs sysfs /sys
     mount_host_cgroups "$hierarchies"
     mount -t bpf -o mode=700 bpf /sys/fs/bpf || echo "$host has no bpffs"
