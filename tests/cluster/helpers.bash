@@ -1,4 +1,4 @@
-# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034,SC2119,SC2120,SC2154
+# shellcheck shell=bash source-path=SCRIPTDIR disable=SC2034,SC2154
 # For bats: "load helpers", then write shell sessions. docs/testing.md lists what is here.
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib/common.sh"

@@ -25,12 +25,13 @@ start_munged() {
 
 listens() { [[ -n $(in_network_of "$1" ss -Hltn "sport = $2") ]]; }
 
-# It listens only on the login host's own loopback, so its root needs no password.
+# Without grant tables it needs no set-up. It listens only on the login host's own loopback.
 start_mariadb() {
-    local settings=(--no-defaults --user=root --datadir="$CLUSTER_DIR/mariadb" --log-error="$CLUSTER_LOGS/mariadb.log"
-        --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --debug-no-sync)
-    launch login other mariadb-install-db "${settings[@]}" --auth-root-authentication-method=normal --skip-test-db
-    launch login other setsid --fork mariadbd "${settings[@]}" --bind-address=127.0.0.1 --socket=/run/mariadb.sock
+    # A folder is a database. If slurmdbd must make it, its second connection fails with MariaDB 11.8's client.
+    mkdir -p "$CLUSTER_DIR/mariadb/slurm_acct_db"
+    launch login other setsid --fork mariadbd --no-defaults --user=root --datadir="$CLUSTER_DIR/mariadb" \
+        --skip-grant-tables --bind-address=127.0.0.1 --socket=/run/mariadb.sock --log-error="$CLUSTER_LOGS/mariadb.log" \
+        --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --debug-no-sync
     within 60 listens login 3306 || die "MariaDB did not start."
 }
 
