@@ -18,6 +18,7 @@ setup_file() { cluster_up --no-plugin --accounting --journal --ipv6; }
 }
 
 @test "MPI ranks find each other under srun" {
+    need_pmix
     run alice 'OMPI_MCA_btl_tcp_if_include=198.51.100.0/24 srun -N3 --mpi=pmix allreduce'
     assert_success
     assert_output 'rank 2 of 3'

@@ -176,5 +176,7 @@ need_env() {
 }
 
 need_program() { PATH=$SYSTEM_PATH type -P "$1" >/dev/null || skip "needs $1"; }
+has_pmix() { on login 'srun --mpi=list 2>&1 | grep -q pmix'; }
+need_pmix() { has_pmix || skip "this Slurm was built without PMIx"; }
 cgroup_version() { if [[ -e /sys/fs/cgroup/cgroup.controllers ]]; then echo 2; else echo 1; fi; }
 slurm_release() { on login sinfo --version | grep -oE '[0-9]+\.[0-9]+' | head -n 1; }
