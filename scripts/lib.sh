@@ -64,7 +64,8 @@ hold_until_exit() {
 # build_and_install [CONFIGURE-ARGUMENT]...: into $PREFIX.
 build_and_install() {
     echo "Building swhy; the first time takes a few minutes."
-    configure_variant plain "$@" &&
+    # Without debugging information and -O2, because somebody is waiting.
+    configure_variant plain "CXXFLAGS=${CXXFLAGS:--O1}" "$@" &&
         quietly "$BUILD_LOG" make -C "$BUILD_DIR" -j"$(nproc)" &&
         rm -rf "$PREFIX" &&
         quietly "$BUILD_LOG" make -C "$BUILD_DIR" install
