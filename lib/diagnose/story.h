@@ -14,6 +14,11 @@ struct Failure {
     const Death* death = nullptr; // The tracer's view of the task's own process.
     const Death* child = nullptr; // The descendant whose end the task passed on or followed.
     Seconds at = 0;               // On the timeline.
+    bool inferred = false;        // Only its timing links it to the job's end.
+
+    // The child if there is one, else the task; null, and empty, where nothing was seen.
+    const Death* culprit() const { return child ? child : death; }
+    Ending ending() const { return child ? child->end : task->end.value_or(Ending{}); }
 
     // The name of the process that failed first: the child's if there is one, else the task's.
     std::string program() const;
@@ -35,6 +40,8 @@ struct Stall {
     const Record* record = nullptr;
     const ProcessState* process = nullptr; // The one that best explains it, if any was seen.
     bool mpi_spinning = false;             // Others burned CPU in MPI while they waited for it.
+    bool step_denied = false;              // It is an srun whose step never started.
+    std::string dead_peer;                 // A sentence on a task that ended while the others waited.
 };
 
 struct Story {
@@ -42,7 +49,8 @@ struct Story {
 
     const Evidence& evidence;
     Timeline timeline;
-    std::vector<const Record*> records; // By the start of their step, then by node.
+    std::vector<const Record*> records;   // By the start of their step, then by node.
+    const Record* batch_record = nullptr; // Also when the question is about another step.
     std::vector<LogMatch> matches;
 
     bool running = false; // Or pending.
@@ -54,9 +62,13 @@ struct Story {
     std::optional<Stop> stop;
     std::optional<Stall> stall;
 
+    std::vector<Stop> step_stops; // Steps that Slurm ended though none of their tasks had failed.
+
     // The earliest line of this kind, or null.
     const LogMatch* match(Kind kind) const;
-    const Record* batch() const;
+    const Record* batch() const { return batch_record; }
+    // Null where Slurm has forgotten the job, or speaks of a later attempt.
+    const SlurmJob* slurm() const;
     std::vector<const Record*> step(std::string_view id) const;
     bool timed_out() const { return stop && stop->kind == Kind::timeout_busy; }
 };

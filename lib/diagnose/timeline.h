@@ -5,6 +5,9 @@
 
 namespace swhy {
 
+// The batch step first, then by step and node.
+std::vector<const Record*> in_order(const std::vector<Record>& records);
+
 class Timeline {
 public:
     explicit Timeline(const std::vector<Record>& records);

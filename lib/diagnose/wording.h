@@ -7,6 +7,7 @@ namespace swhy {
 
 // A finding with the step and node of `record` filled in.
 Finding finding_on(const Record& record, Kind kind, Confidence confidence, std::string summary);
+Finding finding_of(const Failure& failure, Kind kind, Confidence confidence, std::string summary);
 // A finding with the step, node, task and process of the story's first failure, if it has one.
 Finding finding_for(const Story& story, Kind kind, Confidence confidence, std::string summary);
 
@@ -16,5 +17,16 @@ std::string how_it_ended(const Ending& end);             // "exited with code 3"
 std::string on_node(const Story& story);                 // " on n2" for the first failure, or nothing
 // "crash (task 2, pid 7311) died of SIGSEGV on n3, 1.0 s into step 0."
 std::string failure_sentence(const Failure& failure);
+// "crash (task 2, pid 7311)"
+std::string process_label(const Record& record, const std::string& program, std::optional<std::uint32_t> task,
+                          std::int32_t pid);
+// "tasks 0 and 2 (n[1,3])"
+std::string task_list(const std::vector<std::uint32_t>& tasks, const Strings& nodes);
+// "kill (pid 90, root), from outside the job"
+std::string sender_of(const Signal& signal);
+// Since when, and on what.
+std::string stall_sentence(const Story& story, const Stall& stall);
+// "waiting for a file lock (/data/lock)"; the stall must have a process.
+std::string waiting_for(const Stall& stall);
 
 } // namespace swhy

@@ -1,5 +1,6 @@
 #include "record/activity.h"
 
+#include <csignal>
 #include <sys/wait.h>
 
 namespace swhy {
@@ -48,9 +49,14 @@ void describe(Fields& field, Fault& fault)
 
 void describe(Fields& field, Death& death)
 {
-    field("pid", death.pid)("parent", death.parent)("task", death.task)("program", death.program);
-    field("path", death.path)("end", death.end)("oom", death.oom)("signal", death.signal);
-    field("fault", death.fault);
+    field("pid", death.pid)("parent", death.parent)("task", death.task)("is_task", death.is_task);
+    field("program", death.program)("path", death.path)("end", death.end)("oom", death.oom);
+    field("signal", death.signal)("fault", death.fault)("limits", death.limits);
+}
+
+void describe(Fields& field, Backtrace& backtrace)
+{
+    field("pid", backtrace.pid)("source", backtrace.source)("frames", backtrace.frames);
 }
 
 void describe(Fields& field, Consumer& consumer)
@@ -68,8 +74,8 @@ void describe(Fields& field, Memory& memory)
 {
     field("cgroup_version", memory.cgroup_version)("allocated", memory.allocated);
     field("job_limit", memory.job_limit)("step_limit", memory.step_limit)("peak", memory.peak);
-    field("oom_kills", memory.oom_kills)("kills", memory.kills)("tmpfs", memory.tmpfs);
-    field("cache", memory.cache)("largest", memory.largest);
+    field("oom_kills", memory.oom_kills)("kills", memory.kills)("first_kill_at", memory.first_kill_at);
+    field("scope", memory.scope)("tmpfs", memory.tmpfs)("cache", memory.cache)("largest", memory.largest);
 }
 
 void describe(Fields& field, Sample& sample)
@@ -89,6 +95,7 @@ void describe(Fields& field, ProcessState& process)
 void describe(Fields& field, Leftover& leftover)
 {
     field("pid", leftover.pid)("program", leftover.program)("busy", leftover.busy);
+    field("signalled", leftover.signalled);
 }
 
 void describe(Fields& field, Activity& activity)
@@ -102,6 +109,11 @@ Ending ending_from_status(int wait_status, Seconds at)
     if (WIFSIGNALED(wait_status))
         return {at, 0, WTERMSIG(wait_status), WCOREDUMP(wait_status) != 0};
     return {at, WEXITSTATUS(wait_status), 0, false};
+}
+
+bool is_violent(const Death& death)
+{
+    return death.end.signal != 0 && death.end.signal != SIGPIPE && death.end.signal != SIGTERM;
 }
 
 } // namespace swhy

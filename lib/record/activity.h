@@ -6,6 +6,10 @@
 
 namespace swhy {
 
+// Soft rlimits by name: "as", "data", "nofile", "nproc", "memlock" and "stack". One that is absent is
+// unlimited.
+using Limits = std::map<std::string, std::int64_t, std::less<>>;
+
 struct Ending {
     Seconds at = 0;
     int code = 0;   // The exit code, if no signal ended it.
@@ -48,12 +52,23 @@ struct Death {
     std::int32_t pid = 0;
     std::int32_t parent = 0;
     std::optional<std::uint32_t> task; // The task that it is, or descends from.
+    bool is_task = false;
     std::string program;
     std::string path;
     Ending end;
     bool oom = false;
     std::optional<Signal> signal; // The last one sent to it that ends a process, even if it was handled.
     std::optional<Fault> fault;
+    Limits limits;
+};
+
+// A signal ended it, and none of those that pipelines and `timeout` send as a matter of course.
+bool is_violent(const Death& death);
+
+struct Backtrace {
+    std::int32_t pid = 0;
+    std::string source; // The core file, or the command that shows it.
+    Strings frames;     // Innermost first.
 };
 
 struct Consumer {
@@ -82,10 +97,16 @@ struct Memory {
     std::uint32_t oom_kills = 0;
     std::vector<OomKill> kills;
     // At the first kill:
+    Seconds first_kill_at = 0;
+    OomScope scope = OomScope::unknown;
     Bytes tmpfs = 0;
     Bytes cache = 0;
     std::vector<Consumer> largest;
 };
+
+// Below both of these, a process only waits or polls.
+inline constexpr double working_cpu_share = 0.02;
+inline constexpr double working_bytes_per_second = 32 * 1024;
 
 // Totals since the step began, but for `memory`.
 struct Sample {
@@ -133,6 +154,10 @@ struct Leftover {
     std::int32_t pid = 0;
     std::string program;
     bool busy = false;
+    bool signalled = false; // It had been told to end, from the tracer.
+
+    // It would have gone on with the job's work.
+    bool is_cut_short() const { return !signalled && (busy || program == "srun"); }
 };
 
 struct Activity {
@@ -151,6 +176,7 @@ void describe(Fields& field, Task& task);
 void describe(Fields& field, Signal& signal);
 void describe(Fields& field, Fault& fault);
 void describe(Fields& field, Death& death);
+void describe(Fields& field, Backtrace& backtrace);
 void describe(Fields& field, Consumer& consumer);
 void describe(Fields& field, OomKill& kill);
 void describe(Fields& field, Memory& memory);

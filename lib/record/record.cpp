@@ -31,7 +31,8 @@ void describe(Fields& field, Submission& submission)
 void describe(Fields& field, Launch& launch)
 {
     field("at", launch.at)("host", launch.host)("pid", launch.pid)("parent_step", launch.parent_step);
-    field("wait", launch.wait)("mpi", launch.mpi)("output", launch.output)("runtimes", launch.runtimes);
+    field("wait", launch.wait)("kill_on_bad_exit", launch.kill_on_bad_exit)("mpi", launch.mpi);
+    field("output", launch.output)("error_output", launch.error_output)("runtimes", launch.runtimes);
 }
 
 void describe(Fields& field, Notice& notice)
@@ -62,10 +63,10 @@ void describe(Fields& field, Record& record)
     field("output_problem", record.output_problem)("variables", record.variables)("limits", record.limits);
     field("submission", record.submission)("launch", record.launch)("refusal", record.refusal);
     field("warnings", record.warnings)("network", record.network)("runtime", record.runtime);
-    field("tasks", record.tasks)("deaths", record.deaths)("slurm_signal", record.slurm_signal);
-    field("controller", record.controller)("memory", record.memory)("activity", record.activity);
-    field("full_disks", record.full_disks)("traced", record.traced)("dropped_events", record.dropped_events);
-    field("missing", record.missing);
+    field("tasks", record.tasks)("deaths", record.deaths)("backtrace", record.backtrace);
+    field("slurm_signal", record.slurm_signal)("controller", record.controller)("memory", record.memory);
+    field("activity", record.activity)("full_disks", record.full_disks)("traced", record.traced);
+    field("dropped_events", record.dropped_events)("missing", record.missing);
 }
 
 bool was_stopped_by_slurm(const Record& record, const Ending& end)
@@ -81,10 +82,8 @@ bool has_own_evidence(const Record& record)
     const auto own_failure = [&](const Task& task) {
         return task.end && task.end->failed() && !was_stopped_by_slurm(record, *task.end);
     };
-    // Pipelines and `timeout` end processes with SIGPIPE and SIGTERM as a matter of course.
     const auto violent = [&](const Death& death) {
-        return death.end.signal != 0 && death.end.signal != SIGPIPE && death.end.signal != SIGTERM &&
-               !was_stopped_by_slurm(record, death.end);
+        return is_violent(death) && !was_stopped_by_slurm(record, death.end);
     };
     return record.phase == Phase::lost || record.phase == Phase::unstarted || record.refusal ||
            record.memory.oom_kills > 0 ||
@@ -95,11 +94,24 @@ bool has_own_evidence(const Record& record)
 bool is_healthy(const Record& record)
 {
     const auto failed = [](const Task& task) { return task.end && task.end->failed(); };
-    const auto at_work = [](const Leftover& process) { return process.busy || process.program == "srun"; };
+    const auto at_work = [](const Leftover& process) { return process.is_cut_short(); };
     const auto& leftovers = record.activity.leftovers;
     return !has_own_evidence(record) && !record.slurm_signal &&
            std::none_of(record.tasks.begin(), record.tasks.end(), failed) &&
            std::none_of(leftovers.begin(), leftovers.end(), at_work);
+}
+
+bool left_core(const Record& record)
+{
+    return std::any_of(record.deaths.begin(), record.deaths.end(),
+                       [](const Death& death) { return death.end.core; }) ||
+           std::any_of(record.tasks.begin(), record.tasks.end(),
+                       [](const Task& task) { return task.end && task.end->core; });
+}
+
+std::string notice_text(const Notice& notice)
+{
+    return notice.advice.empty() ? notice.message : format("{} {}", notice.message, notice.advice);
 }
 
 std::string serialize(const Record& record)

@@ -15,8 +15,8 @@ inline constexpr Bytes largest_record = 4 * mebibyte;
 struct RecordKey {
     std::uint32_t owner = 0;
     std::string cluster;
-    std::uint32_t job =
-        0; // Slurm's raw id: each array task and each part of a heterogeneous job has its own.
+    // Slurm's raw id: each array task and each part of a heterogeneous job has its own.
+    std::uint32_t job = 0;
     std::optional<std::uint32_t> array_job;
     std::optional<std::uint32_t> array_task;
     std::optional<std::uint32_t> het_job;
@@ -45,10 +45,12 @@ struct Launch {
     UnixMillis at = 0; // By the clock of `host`.
     std::string host;
     std::int32_t pid = 0;
-    std::string parent_step;              // The step that srun itself ran in.
-    std::optional<std::uint32_t> wait;    // --wait
-    std::string mpi;                      // --mpi, as given or defaulted.
-    std::string output;                   // --output, as given.
+    std::string parent_step;           // The step that srun itself ran in.
+    std::optional<std::uint32_t> wait; // --wait
+    bool kill_on_bad_exit = false;
+    std::string mpi;    // --mpi, as given or defaulted.
+    std::string output; // --output, as given, like the next.
+    std::string error_output;
     std::vector<RuntimeVersion> runtimes; // What the step's command is on `host`.
 };
 
@@ -108,8 +110,7 @@ struct Record {
     std::string error_output;
     std::string output_problem; // Why the output file could not be made.
     StringMap variables;        // From the allow-list.
-    std::map<std::string, std::int64_t, std::less<>>
-        limits; // Soft rlimits by name ("as", "nofile"); absent: unlimited.
+    Limits limits;              // As the submitter had them.
     std::optional<Submission> submission;
     std::optional<Launch> launch;
 
@@ -120,6 +121,7 @@ struct Record {
 
     std::vector<Task> tasks;
     std::vector<Death> deaths;
+    std::optional<Backtrace> backtrace;
     std::optional<Signal> slurm_signal; // The first that slurmstepd sent to end the tasks, from the tracer.
     std::optional<ControllerView> controller;
     Memory memory;
@@ -139,6 +141,10 @@ bool is_healthy(const Record& record);
 bool has_own_evidence(const Record& record);
 // This ending is what Slurm does to tasks, as far as this record alone can tell.
 bool was_stopped_by_slurm(const Record& record, const Ending& end);
+bool left_core(const Record& record);
+
+// The message and the advice, as one line.
+std::string notice_text(const Notice& notice);
 
 std::string serialize(const Record& record);
 // Refuses what is too large, too deep, truncated, or of a later format.

@@ -1,0 +1,275 @@
+#include "diagnose/aftermath.h"
+
+#include "base/format.h"
+#include "base/hostlist.h"
+#include "diagnose/failures.h"
+#include "diagnose/rules/network.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/rules/runtime.h"
+#include "diagnose/stops.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+#include <set>
+
+namespace swhy {
+namespace {
+
+constexpr std::size_t most_findings = 6;
+
+bool is_slurms_doing(Kind kind)
+{
+    return name_of(kind).starts_with("cancel.") || name_of(kind).starts_with("timeout.") ||
+           kind == Kind::oom_polled;
+}
+
+// Tasks that met the same fate.
+struct Group {
+    const Record* record = nullptr;
+    Kind kind = Kind::task_exit;
+    Seconds at = 0;
+    std::vector<std::uint32_t> tasks;
+    Strings nodes;
+};
+
+std::string stopped_by(const Story& story, const Record& record, const Finding& cause)
+{
+    if (cause.kind == Kind::cancel_wait_expired)
+        return "srun --wait";
+    const bool srun_did_it =
+        !story.stop && record.launch && record.launch->kill_on_bad_exit && !is_slurms_doing(cause.kind);
+    return srun_did_it ? "srun --kill-on-bad-exit" : "Slurm";
+}
+
+void add_task_fates(const Story& story, const Finding& cause, std::vector<Finding>& found)
+{
+    std::map<std::string, Group> groups;
+    for (const Record* record : story.records)
+        for (const Task& task : record->tasks) {
+            const bool is_cause = cause.step == record->key.step && cause.task == task.id;
+            if (record->is_batch() || cause.step != record->key.step || is_cause || !task.end ||
+                !task.end->failed() || record->refusal)
+                continue;
+            const bool stopped = was_stopped_by_slurm(*record, *task.end);
+            Group& group =
+                groups[stopped ? "stopped by " + stopped_by(story, *record, cause) : how_it_ended(*task.end)];
+            if (!group.record)
+                group = {record, stopped ? Kind::task_killed : rules::kind_of_ending(*task.end),
+                         story.timeline.at(*record, task.end->at)};
+            group.tasks.push_back(task.id);
+            group.nodes.push_back(record->key.node);
+        }
+    std::multimap<Seconds, Finding> in_time;
+    for (const auto& [fate, group] : groups) {
+        const char* verb = !fate.starts_with("stopped") ? "" : group.tasks.size() == 1 ? "was " : "were ";
+        in_time.emplace(group.at,
+                        finding_on(*group.record, group.kind, Confidence::confirmed,
+                                   format("{} {}{}", task_list(group.tasks, group.nodes), verb, fate)));
+    }
+    for (auto& [at, finding] : in_time)
+        found.push_back(std::move(finding));
+}
+
+// Where the cause is a process below a task or in another step: how the job then came to its end.
+void add_later_ends(const Story& story, const Finding& cause, std::vector<Finding>& found)
+{
+    const auto tell = [&](const Failure& failure) {
+        const bool named = failure.child && failure.child->program != "srun";
+        const std::string who = named || !failure.record->is_batch()
+                                    ? format("{} on {}", failure.program(), failure.record->key.node)
+                                    : "the batch script";
+        const Ending end = named ? failure.ending() : failure.task->end.value_or(Ending{});
+        Finding finding = finding_of(failure, rules::kind_of_ending(end), Confidence::confirmed,
+                                     format("{} {}", who, how_it_ended(end)));
+        finding.evidence.push_back(failure_sentence(failure));
+        found.push_back(std::move(finding));
+    };
+    const Death* culprit = story.first ? story.first->culprit() : nullptr;
+    const bool oom = cause.kind == Kind::oom_limit || cause.kind == Kind::oom_node;
+    if (story.first && story.first->inferred)
+        for (const Failure& casualty : find_casualties(story))
+            if (casualty.child != culprit && casualty.at > story.first->at && found.size() < 2)
+                tell(casualty);
+    for (const Failure& failure : story.failures) {
+        const bool same_process =
+            failure.culprit() == culprit || (oom && failure.culprit() && failure.culprit()->oom);
+        const bool its_task = story.first && failure.task == story.first->task;
+        if (failure.record->is_batch() ? cause.step != "batch" || (culprit && !same_process)
+                                       : its_task && !same_process)
+            tell(failure);
+    }
+}
+
+void add_survived(const Story& story, const Finding& cause, std::vector<Finding>& found)
+{
+    const char* outcome = story.running              ? "the job is still running"
+                          : cause.kind == Kind::none ? "the job went on"
+                                                     : "this is not what ended the job";
+    std::set<std::string> told;
+    const auto tell = [&](const Failure& failure, const std::string& topic) {
+        if (told.size() >= most_findings || !told.insert(topic).second)
+            return;
+        Finding finding = rules::describe_failure(story, failure);
+        finding.confidence = Confidence::confirmed;
+        finding.summary += format("; {}", outcome);
+        finding.advice.clear();
+        found.push_back(std::move(finding));
+    };
+    for (const Failure& failure : story.failures)
+        if (!failure.record->is_batch() && cause.step != failure.record->key.step &&
+            !(story.stop && failure.at >= story.stop->at.value_or(1e18) - 1))
+            tell(failure, failure.record->key.step);
+    for (const Failure& casualty : find_casualties(story)) {
+        const auto is_reported = [&](const Failure& failure) { return failure.child == casualty.child; };
+        const bool after_cause = story.first && casualty.at >= story.first->at;
+        if (!casualty.child->oom && !after_cause &&
+            std::none_of(story.failures.begin(), story.failures.end(), is_reported))
+            tell(casualty, casualty.child->program + casualty.record->key.node);
+    }
+    for (const Stop& stop : story.step_stops)
+        if (cause.kind == Kind::none && stop.kind != Kind::cancel_requested && told.size() < most_findings &&
+            told.insert(stop.step).second)
+            found.push_back(rules::describe_stop(story, stop));
+}
+
+void add_notices(const Story& story, const Finding& cause, std::vector<Finding>& found)
+{
+    std::map<std::string, std::pair<Finding, Strings>> by_message;
+    const auto add = [&](const Record& record, const Notice& notice) {
+        auto& [finding, nodes] = by_message[notice.message];
+        if (nodes.empty()) {
+            finding = finding_on(record, notice.kind, Confidence::confirmed, "");
+            if (!notice.advice.empty())
+                finding.advice.push_back(notice.advice);
+        }
+        nodes.push_back(record.key.node);
+    };
+    for (const Record* record : story.records)
+        for (const Notice& notice : record->warnings)
+            // The runtimes' rules compare all nodes anew.
+            if (notice.kind != Kind::runtime_mismatch && notice.kind != Kind::runtime_mpi &&
+                notice.kind != cause.kind)
+                add(*record, notice);
+    for (auto& [message, entry] : by_message) {
+        entry.first.summary =
+            format("{}: {}", fold_hosts(entry.second),
+                   message.ends_with('.') ? message.substr(0, message.size() - 1) : message);
+        found.push_back(std::move(entry.first));
+    }
+}
+
+std::string outcome_of(const Story& story, const std::vector<const Record*>& step)
+{
+    const auto any = [&](auto test) { return std::any_of(step.begin(), step.end(), test); };
+    const auto in_phase = [&](Phase phase) {
+        return any([&](const Record* record) { return record->phase == phase; });
+    };
+    if (any([](const Record* record) { return record->refusal.has_value(); }))
+        return "refused";
+    if (in_phase(Phase::unstarted))
+        return "unstarted";
+    if (in_phase(Phase::running) && story.running)
+        return "running";
+    if (any([](const Record* record) { return record->memory.oom_kills > 0; }) ||
+        first_in_step(story, step.front()->key.step))
+        return "failed";
+    if (any([](const Record* record) { return stopped_at(*record).has_value(); }))
+        return "stopped";
+    return in_phase(Phase::lost) || in_phase(Phase::running) ? "lost" : "ok";
+}
+
+} // namespace
+
+std::vector<Finding> consequences_of(const Story& story, const Finding& cause)
+{
+    std::vector<Finding> found;
+    if (cause.kind == Kind::none || story.running)
+        return found;
+    add_task_fates(story, cause, found);
+    if (!is_slurms_doing(cause.kind)) {
+        add_later_ends(story, cause, found);
+        if (story.stop && story.stop->step.empty())
+            found.push_back(rules::describe_stop(story, *story.stop));
+    }
+    found.resize(std::min(found.size(), most_findings));
+    return found;
+}
+
+std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
+{
+    constexpr Seconds worth_telling = 10;
+    std::vector<Finding> found;
+    if (story.running) {
+        found = rules::connection_trouble(story);
+        if (story.stall && story.stall->duration >= worth_telling && found.empty())
+            found.push_back(rules::describe_stall(story));
+    }
+    if (auto lost = cause.kind == Kind::none && !story.running ? rules::lost_driver(story) : std::nullopt)
+        found.push_back(std::move(*lost));
+    add_survived(story, cause, found);
+    for (Finding& finding : rules::runtime_warnings(story, cause))
+        found.push_back(std::move(finding));
+    add_notices(story, cause, found);
+    found.resize(std::min(found.size(), 2 * most_findings));
+    return found;
+}
+
+std::vector<StepOutcome> step_outcomes(const Story& story)
+{
+    std::vector<StepOutcome> outcomes;
+    for (auto next = story.records.begin(); next != story.records.end();) {
+        const Record& first = **next;
+        StepOutcome outcome{first.key.step, first.is_batch() || first.command.empty()
+                                                ? ""
+                                                : std::string(base_name(first.command.front()))};
+        std::vector<const Record*> step;
+        Strings nodes;
+        for (; next != story.records.end() && (*next)->key.step == first.key.step; ++next) {
+            step.push_back(*next);
+            nodes.push_back((*next)->key.node);
+            outcome.elapsed = std::max(outcome.elapsed, (*next)->elapsed);
+        }
+        outcome.nodes = fold_hosts(std::move(nodes));
+        outcome.outcome = outcome_of(story, step);
+        outcome.start = story.timeline.at(first);
+        outcomes.push_back(std::move(outcome));
+    }
+    return outcomes;
+}
+
+Strings missing_evidence(const Story& story, const Finding& cause)
+{
+    Strings missing = story.evidence.missing;
+    std::map<std::string, Strings> nodes_by_gap;
+    for (const Record* record : story.records) {
+        for (const std::string& gap : record->missing)
+            nodes_by_gap[gap].push_back(record->key.node);
+        if (record->dropped_events > 0)
+            nodes_by_gap["some of the tracer's events, which came too fast to keep"].push_back(
+                record->key.node);
+        if (record->memory.cgroup_version == 0 && !record->traced && !record->tasks.empty())
+            nodes_by_gap["OOM kills, since the step has no memory cgroup"].push_back(record->key.node);
+        if (record->phase == Phase::running && !story.running)
+            nodes_by_gap["the end of a step, whose last record has not arrived"].push_back(record->key.node);
+    }
+    for (const auto& [gap, nodes] : nodes_by_gap)
+        missing.push_back(format("{} ({})", gap, fold_hosts(nodes)));
+
+    // Of a wide step, only nodes with something to say publish.
+    constexpr std::uint32_t widest_in_full = 64;
+    const auto step =
+        cause.step && cause.kind != Kind::none ? story.step(*cause.step) : std::vector<const Record*>();
+    if (!step.empty() && step.size() < step.front()->node_count &&
+        step.front()->node_count <= widest_in_full) {
+        Strings absent = expand_hosts(step.front()->step_nodes, widest_in_full);
+        for (const Record* record : step)
+            std::erase(absent, record->key.node);
+        missing.push_back(format("records of step {} from {}", *cause.step,
+                                 absent.empty() ? "some nodes" : fold_hosts(absent)));
+    }
+    if (cause.kind == Kind::cancel_requested && !(story.slurm() && story.slurm()->accounted))
+        missing.emplace_back("who cancelled it: without Slurm's accounting, only slurmctld's log has that");
+    return missing;
+}
+
+} // namespace swhy

@@ -1,0 +1,122 @@
+#include "diagnose/diagnose.h"
+
+#include "base/format.h"
+#include "diagnose/aftermath.h"
+#include "diagnose/rules/network.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/rules/runtime.h"
+
+namespace swhy {
+namespace {
+
+enum class Asked { always, if_failed, if_failed_or_timed_out, if_ended };
+
+struct Rule {
+    Asked asked;
+    std::optional<Finding> (*explain)(const Story&);
+};
+
+// From the deepest cause to the plainest; the first that answers wins.
+constexpr Rule rules_in_order[] = {
+    {Asked::if_ended, rules::refused},
+    {Asked::if_ended, rules::output_not_made},
+    {Asked::always, rules::out_of_memory},
+    {Asked::if_ended, rules::lost_step},
+    {Asked::if_failed, rules::cannot_start},
+    {Asked::if_failed, rules::wrong_mpi},
+    {Asked::if_failed, rules::missing_cpu_features},
+    {Asked::if_failed, rules::disk_full},
+    {Asked::if_failed, rules::gpu_out_of_memory},
+    {Asked::if_failed, rules::resource_limit},
+    {Asked::if_failed, rules::no_interface},
+    {Asked::if_failed, rules::port_in_use},
+    {Asked::if_failed_or_timed_out, rules::unreachable},
+    {Asked::if_failed, rules::lost_driver},
+    {Asked::if_failed, rules::version_mismatch},
+    {Asked::if_failed, rules::task_failure},
+    {Asked::if_ended, rules::stopped},
+    {Asked::if_ended, rules::script_ended_early},
+};
+
+bool applies(Asked asked, const Story& story)
+{
+    switch (asked) {
+    case Asked::if_failed:
+        return story.failed;
+    case Asked::if_failed_or_timed_out:
+        return story.failed || story.timed_out();
+    case Asked::if_ended:
+        return !story.running;
+    case Asked::always:
+        break;
+    }
+    return true;
+}
+
+Finding find_cause(const Story& story)
+{
+    for (const Rule& rule : rules_in_order)
+        if (auto cause = applies(rule.asked, story) ? rule.explain(story) : std::nullopt)
+            return std::move(*cause);
+    return rules::nothing_found(story);
+}
+
+// What Slurm would have said, for a job that it has forgotten.
+std::string implied_state(const Story& story, const Finding& cause)
+{
+    if (story.running)
+        return "RUNNING";
+    if (story.stop && story.stop->step.empty())
+        switch (story.stop->kind) {
+        case Kind::timeout_busy:
+            return "TIMEOUT";
+        case Kind::cancel_preempted:
+            return "PREEMPTED";
+        case Kind::cancel_node_failure:
+            return "NODE_FAIL";
+        case Kind::cancel_requeued:
+            return "REQUEUED";
+        default:
+            return "CANCELLED";
+        }
+    if (story.records.empty())
+        return "UNKNOWN";
+    const Record* batch = story.batch();
+    const bool script_succeeded =
+        batch && !batch->tasks.empty() && batch->tasks.front().end && !batch->tasks.front().end->failed();
+    return script_succeeded || cause.kind == Kind::none ? "COMPLETED" : "FAILED";
+}
+
+std::string slurm_says(const SlurmJob& job)
+{
+    if (job.state == "COMPLETED" || job.state == "FAILED")
+        return job.signal > 0 && job.signal < 32 ? format("{}, {}", job.state, signal_name(job.signal))
+               : job.signal > 0 ? format("{}, exit code {}:{}", job.state, job.exit_code, job.signal)
+                                : format("{}, exit code {}", job.state, job.exit_code);
+    return job.state;
+}
+
+} // namespace
+
+Verdict diagnose(const Evidence& evidence, const Signatures& signatures)
+{
+    const Story story(evidence, signatures);
+    Verdict verdict{.job = evidence.job, .cause = find_cause(story)};
+    // However sure its own evidence, a cause that only timing links to the job's end is an inference.
+    const bool explains_first =
+        story.first && story.first->inferred && !name_of(verdict.cause.kind).starts_with("oom.");
+    if (explains_first && verdict.cause.confidence == Confidence::confirmed)
+        verdict.cause.confidence = Confidence::likely;
+    verdict.name = evidence.slurm          ? evidence.slurm->name
+                   : story.records.empty() ? ""
+                                           : story.records.front()->job_name;
+    verdict.state = evidence.slurm ? evidence.slurm->state : implied_state(story, verdict.cause);
+    verdict.slurm_says = evidence.slurm ? slurm_says(*evidence.slurm) : "";
+    verdict.consequences = consequences_of(story, verdict.cause);
+    verdict.warnings = warnings_beside(story, verdict.cause);
+    verdict.steps = step_outcomes(story);
+    verdict.missing = missing_evidence(story, verdict.cause);
+    return verdict;
+}
+
+} // namespace swhy

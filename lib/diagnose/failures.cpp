@@ -1,0 +1,256 @@
+#include "diagnose/failures.h"
+
+#include <algorithm>
+#include <csignal>
+
+namespace swhy {
+namespace {
+
+// Times on different nodes are comparable only to about this.
+constexpr Seconds same_moment = 0.5;
+// A script that reacts to a command's failure does so at once; a program may first wait and retry.
+constexpr Seconds script_reaction = 0.8;
+constexpr Seconds program_reaction = 60;
+
+bool is_shell(std::string_view program)
+{
+    static const Strings shells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "slurm_script"};
+    return contains(shells, program) || program.ends_with(".sh");
+}
+
+// Shells report a signal as 128 + N, and Python as -N.
+bool passes_on(const Ending& child, const Ending& parent)
+{
+    if (child.signal == 0)
+        return parent.signal == 0 && parent.code == child.code;
+    return parent.signal == child.signal || parent.code == 128 + child.signal ||
+           parent.code == 256 - child.signal;
+}
+
+const Death* passed_on_child(const Record& record, std::int32_t pid, const Ending& end)
+{
+    const Death* found = nullptr;
+    for (const Death& death : record.deaths) {
+        // Code 1 is too common to mean anything after a while.
+        const bool in_time =
+            death.end.at <= end.at && (death.end.code != 1 || end.at - death.end.at <= script_reaction);
+        if (death.parent == pid && death.pid != pid && in_time && passes_on(death.end, end) &&
+            (!found || death.end.at > found->end.at))
+            found = &death;
+    }
+    return found;
+}
+
+Failure trace_down(const Story& story, const Record& record, const Task& task)
+{
+    Failure failure{&record, &task};
+    for (const Death& death : record.deaths)
+        if (death.is_task && death.pid == task.pid)
+            failure.death = &death;
+    constexpr int deepest = 32;
+    for (int depth = 0; depth < deepest; ++depth) {
+        const Death* child =
+            passed_on_child(record, failure.child ? failure.child->pid : task.pid, failure.ending());
+        if (!child)
+            break;
+        failure.child = child;
+    }
+    failure.at = story.timeline.at(record, failure.ending().at);
+    return failure;
+}
+
+// When a rank crashes, its peers abort or exit in the same moment; never the other way round.
+int severity(const Failure& failure)
+{
+    const int signal = failure.ending().signal;
+    if (signal == SIGABRT)
+        return 2;
+    if (is_fault_signal(signal) || signal == SIGKILL)
+        return 3;
+    return signal == SIGPIPE ? 0 : 1;
+}
+
+void sort_by_time(std::vector<Failure>& failures)
+{
+    std::stable_sort(failures.begin(), failures.end(),
+                     [](const Failure& a, const Failure& b) { return a.at < b.at; });
+}
+
+const Task* task_of(const Record& record, const Death& death)
+{
+    for (const Task& task : record.tasks)
+        if (death.task == task.id)
+            return &task;
+    return nullptr;
+}
+
+std::string parent_name(const Record& record, const Death& death, const Task& task)
+{
+    for (const Death& other : record.deaths)
+        if (other.pid == death.parent)
+            return other.program;
+    for (const ProcessState& process : record.activity.processes)
+        if (process.pid == death.parent)
+            return process.program;
+    if (death.parent != task.pid)
+        return {};
+    return record.is_batch() ? "slurm_script" : Failure{&record, &task}.program();
+}
+
+bool is_deliberate(const Death& death, const Task& task)
+{
+    const auto& signal = death.signal;
+    if (!signal || signal->number != death.end.signal)
+        return false;
+    return signal->origin == Origin::slurm ||
+           (signal->origin == Origin::job && (signal->pid == death.parent || signal->pid == task.pid));
+}
+
+// mpirun exits with the code of a rank that ran under its daemons, in another step.
+std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
+{
+    constexpr Seconds launcher_reaction = 5;
+    std::optional<Failure> found;
+    for (const Record* record : story.records) {
+        const Death* srun =
+            record == failure.record || !failure.child ? nullptr : launcher_death(story, *record);
+        if (!srun || srun->parent != failure.child->pid)
+            continue;
+        for (const Death& death : record->deaths) {
+            const Seconds at = story.timeline.at(*record, death.end.at);
+            const Task* task = task_of(*record, death);
+            if (task && !death.is_task && passes_on(death.end, failure.ending()) && at <= failure.at &&
+                failure.at - at <= launcher_reaction && (!found || at < found->at))
+                found = Failure{record, task, nullptr, &death, at};
+        }
+    }
+    return found;
+}
+
+} // namespace
+
+bool is_fault_signal(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+std::string Failure::program() const
+{
+    if (child)
+        return child->program;
+    if (record->is_batch())
+        return "the batch script";
+    // A task that never got to its exec still has slurmstepd's name.
+    if (!task->program.empty() && task->program != "slurmstepd")
+        return task->program;
+    return record->command.empty() ? "the program" : std::string(base_name(record->command.front()));
+}
+
+std::vector<Failure> find_failures(const Story& story)
+{
+    std::vector<Failure> failures;
+    for (const Record* record : story.records)
+        for (const Task& task : record->tasks)
+            if (task.end && task.end->failed() && !was_stopped_by_slurm(*record, *task.end))
+                failures.push_back(trace_down(story, *record, task));
+    sort_by_time(failures);
+    return failures;
+}
+
+std::optional<Failure> first_in_step(const Story& story, std::string_view step)
+{
+    std::optional<Failure> first;
+    Seconds earliest = 0;
+    for (const Failure& failure : story.failures) {
+        if (failure.record->key.step != step)
+            continue;
+        if (!first)
+            earliest = failure.at;
+        if (!first || (failure.at - earliest <= same_moment && severity(failure) > severity(*first)))
+            first = failure;
+    }
+    return first;
+}
+
+const Death* launcher_death(const Story& story, const Record& record)
+{
+    if (story.batch() && record.launch && record.launch->parent_step == "batch")
+        for (const Death& death : story.batch()->deaths)
+            if (death.pid == record.launch->pid)
+                return &death;
+    return nullptr;
+}
+
+std::string step_behind(const Story& story, const Failure& script)
+{
+    const Record* last = nullptr;
+    Seconds last_end = 0;
+    for (const Record* record : story.records) {
+        if (record->is_batch())
+            continue;
+        if (script.child && launcher_death(story, *record) == script.child)
+            return record->key.step;
+        // As in `srun ./model || exit 1`. Of steps that ended together, one that failed is the one meant.
+        const Seconds end =
+            story.timeline.at(*record, record->elapsed) + (is_healthy(*record) ? 0 : same_moment);
+        if (end >= last_end && story.timeline.at(*record) < script.at) {
+            last = record;
+            last_end = end;
+        }
+    }
+    if (!last || is_healthy(*last) || script.ending().signal != 0)
+        return {};
+    if (script.record->traced) {
+        // The script must have given up over this srun, and not over a command that failed in its own way.
+        const Death* srun = launcher_death(story, *last);
+        const bool reacts =
+            srun && script.at - story.timeline.at(*script.record, srun->end.at) <= script_reaction;
+        const auto cause = first_in_step(story, last->key.step);
+        const bool own_command = script.child && srun && srun->parent != script.child->pid;
+        return reacts && cause && (!own_command || severity(*cause) > 1) ? last->key.step : "";
+    }
+    const auto cause = first_in_step(story, last->key.step);
+    return script.at - last_end <= script_reaction || (cause && passes_on(cause->ending(), script.ending()))
+               ? last->key.step
+               : "";
+}
+
+std::vector<Failure> find_casualties(const Story& story)
+{
+    std::vector<Failure> casualties;
+    for (const Record* record : story.records)
+        for (const Death& death : record->deaths) {
+            const Task* task = task_of(*record, death);
+            const bool terminated =
+                death.end.signal == SIGTERM && death.signal && death.signal->origin == Origin::outside;
+            if (task && !death.is_task && (is_violent(death) || terminated) && !is_deliberate(death, *task) &&
+                !was_stopped_by_slurm(*record, death.end))
+                casualties.push_back(
+                    {record, task, nullptr, &death, story.timeline.at(*record, death.end.at), true});
+        }
+    sort_by_time(casualties);
+    return casualties;
+}
+
+std::optional<Failure> casualty_behind(const Story& story, const Failure& failure)
+{
+    if (severity(failure) == 3)
+        return std::nullopt;
+    for (const Failure& casualty : find_casualties(story)) {
+        const Record& record = *casualty.record;
+        const Death& death = *casualty.child;
+        const bool under_script = is_shell(parent_name(record, death, *casualty.task));
+        const bool script_meant_it = under_script && death.signal && death.signal->origin == Origin::job;
+        const Seconds gap = failure.at - casualty.at;
+        // Its step must have lasted: one that ended well long before has nothing to do with this.
+        const bool related = failure.at - story.timeline.at(record, record.elapsed) <= 10 * same_moment;
+        if (&death != failure.child && !script_meant_it && related &&
+            gap >= (&record == failure.record ? 0 : -same_moment) &&
+            gap <= (under_script ? script_reaction : program_reaction))
+            return casualty;
+    }
+    return remote_exit_behind(story, failure);
+}
+
+} // namespace swhy

@@ -1,0 +1,29 @@
+// Which process failed first, and how its failure travelled up to the job.
+#pragma once
+
+#include "diagnose/story.h"
+
+namespace swhy {
+
+bool is_fault_signal(int signal);
+
+// Every task that ended badly of its own accord, earliest first, each traced down to the child that caused
+// it.
+std::vector<Failure> find_failures(const Story& story);
+
+// The failure to explain among those of one step, if it has any.
+std::optional<Failure> first_in_step(const Story& story, std::string_view step);
+
+// The step whose failure the batch script passed on as its own; empty if there is none.
+std::string step_behind(const Story& story, const Failure& script);
+
+// Processes below the tasks that crashed or were killed, other than by their own parent, earliest first.
+std::vector<Failure> find_casualties(const Story& story);
+
+// A death that came before a plain exit, and likely led to it.
+std::optional<Failure> casualty_behind(const Story& story, const Failure& failure);
+
+// The tracer's view of the end of the srun that ran this record's step, or null.
+const Death* launcher_death(const Story& story, const Record& record);
+
+} // namespace swhy

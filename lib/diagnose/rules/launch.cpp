@@ -1,0 +1,130 @@
+#include "base/format.h"
+#include "base/hostlist.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/wording.h"
+
+namespace swhy::rules {
+namespace {
+
+// The script dealt with this step's failure, and went on to run a later one well.
+bool was_outlived(const Story& story, const Record& record)
+{
+    const Record& last = *story.records.back();
+    return !story.failed && last.key.step != record.key.step && !record.is_batch() && is_healthy(last) &&
+           !story.stop;
+}
+
+} // namespace
+
+std::optional<Finding> refused(const Story& story)
+{
+    const Record* first = nullptr;
+    for (const Record* record : story.records) {
+        const bool failed_elsewhere = story.first && !story.first->record->is_batch() &&
+                                      story.first->record->key.step != record->key.step;
+        if (!first && record->refusal && !was_outlived(story, *record) && !failed_elsewhere)
+            first = record;
+    }
+    if (!first)
+        return std::nullopt;
+    std::map<std::string, Strings> nodes_by_message;
+    Strings nodes;
+    for (const Record* record : story.step(first->key.step))
+        if (record->refusal) {
+            nodes_by_message[record->refusal->message].push_back(record->key.node);
+            nodes.push_back(record->key.node);
+        }
+    const Kind kind = first->refusal->kind;
+    const char* reason = kind == Kind::net_no_interface   ? "no interface matches"
+                         : kind == Kind::runtime_mismatch ? "a runtime's version is wrong"
+                                                          : "a requirement is not met";
+    Finding cause = finding_on(*first, kind, Confidence::confirmed,
+                               format("refused, since {} on {}", reason, fold_hosts(nodes)));
+    constexpr std::size_t most_lines = 3;
+    for (const auto& [message, those] : nodes_by_message)
+        if (cause.evidence.size() < most_lines)
+            cause.evidence.push_back(format("{}: {}", fold_hosts(those), message));
+    if (!first->refusal->advice.empty())
+        cause.advice.push_back(first->refusal->advice);
+    return cause;
+}
+
+std::optional<Finding> output_not_made(const Story& story)
+{
+    const char* advice = "Make the folder before you submit, or give --output a path that you can write to "
+                         "from the nodes. Slurm makes no folders for it.";
+    for (const Record* record : story.records) {
+        if (record->phase != Phase::unstarted || was_outlived(story, *record))
+            continue;
+        const SlurmJob* job = story.slurm();
+        const std::string path =
+            record->output.empty() && record->is_batch() && job ? job->output : record->output;
+        Finding cause = finding_on(*record, Kind::storage_output, Confidence::confirmed,
+                                   "the output file could not be made");
+        if (!record->output_problem.empty())
+            cause.evidence.push_back(format("On {}, {}.", record->key.node, record->output_problem));
+        else if (record->output.empty() && !path.empty())
+            cause.confidence = Confidence::likely;
+        else {
+            cause =
+                finding_on(*record, Kind::unknown, Confidence::unknown,
+                           format("Slurm could not start {} on {}", step_name(*record), record->key.node));
+            cause.evidence.emplace_back("slurmstepd gave up before it started any task, as it does when it "
+                                        "cannot open a file given to --input, --output or --error.");
+            cause.advice.push_back(
+                format("Check those paths; otherwise ask an admin to look in slurmd's log on {}.",
+                       record->key.node));
+            return cause;
+        }
+        cause.evidence.push_back(format("Slurm could not open {}, so it never started {}, and left no log.",
+                                        path.empty() ? record->error_output : path, step_name(*record)));
+        cause.advice.emplace_back(advice);
+        return cause;
+    }
+    // Slurm's mark for a batch step whose streams could not be set up.
+    constexpr int launch_failure = 53;
+    const SlurmJob* job = story.slurm();
+    if (!story.records.empty() || !job || job->signal != launch_failure || !story.evidence.logs.empty())
+        return std::nullopt;
+    Finding cause{Kind::storage_output, Confidence::likely, "the output file could not be made"};
+    cause.evidence.push_back(format("Slurm reports a launch failure (exit code 0:53), and there is no {}.",
+                                    job->output.empty() ? "output file" : job->output));
+    cause.advice.emplace_back(advice);
+    return cause;
+}
+
+std::optional<Finding> lost_step(const Story& story)
+{
+    if (story.stop && story.stop->kind == Kind::cancel_node_failure)
+        return std::nullopt;
+    for (const Record* record : story.records) {
+        const Seconds at = story.timeline.at(*record, record->elapsed);
+        const bool came_later = (story.first && story.first->at < at - 1) ||
+                                (story.stop && story.stop->at && *story.stop->at < at - 1);
+        if (record->phase != Phase::lost || came_later || was_outlived(story, *record))
+            continue;
+        const std::string& node = record->key.node;
+        Finding cause = finding_on(*record, Kind::cancel_node_failure, Confidence::likely,
+                                   format("Slurm lost the job on {}", node));
+        cause.evidence.push_back(
+            format("The record from {} breaks off {}: slurmstepd died, or the node went down.", node,
+                   when(*record, record->elapsed)));
+        for (const Death& death : record->deaths)
+            if (!death.task && death.end.signal != 0) {
+                cause = finding_on(*record, kind_of_ending(death.end), Confidence::confirmed,
+                                   format("Slurm's own slurmstepd {} on {}", how_it_ended(death.end), node));
+                cause.process = death.program;
+                cause.evidence.push_back(format("slurmstepd (pid {}), which ran {}, {} {}.", death.pid,
+                                                step_name(*record), how_it_ended(death.end),
+                                                when(*record, death.end.at)));
+                if (death.signal && death.signal->origin != Origin::kernel)
+                    cause.evidence.push_back(format("The signal came from {}.", sender_of(*death.signal)));
+            }
+        cause.advice.push_back(
+            format("Nothing points at your program. Submit again, and tell an admin about {}.", node));
+        return cause;
+    }
+    return std::nullopt;
+}
+
+} // namespace swhy::rules

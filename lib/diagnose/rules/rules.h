@@ -1,0 +1,34 @@
+// The rules, but for those of network.h and runtime.h. diagnose.cpp has their order.
+#pragma once
+
+#include "diagnose/story.h"
+
+namespace swhy::rules {
+
+// launch.cpp: the step never got going, or slurmstepd went away.
+std::optional<Finding> refused(const Story& story);
+std::optional<Finding> output_not_made(const Story& story);
+std::optional<Finding> lost_step(const Story& story);
+
+// memory.cpp
+std::optional<Finding> out_of_memory(const Story& story);
+Finding describe_polled_kill(const Story& story, const Stop& stop);
+
+// resources.cpp
+std::optional<Finding> disk_full(const Story& story);
+std::optional<Finding> gpu_out_of_memory(const Story& story);
+std::optional<Finding> resource_limit(const Story& story);
+
+// task.cpp: a failure with no deeper cause, or no failure at all.
+std::optional<Finding> task_failure(const Story& story);
+Finding describe_failure(const Story& story, const Failure& failure);
+Kind kind_of_ending(const Ending& end);
+Finding nothing_found(const Story& story);
+
+// stopped.cpp: cancellations and time limits.
+std::optional<Finding> stopped(const Story& story);
+std::optional<Finding> script_ended_early(const Story& story);
+Finding describe_stop(const Story& story, const Stop& stop);
+Finding describe_stall(const Story& story);
+
+} // namespace swhy::rules

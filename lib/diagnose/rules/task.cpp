@@ -1,0 +1,298 @@
+#include "base/format.h"
+#include "base/hostlist.h"
+#include "diagnose/failures.h"
+#include "diagnose/rules/network_clues.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/stops.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+#include <csignal>
+
+namespace swhy::rules {
+namespace {
+
+std::string meaning_of(int signal)
+{
+    switch (signal) {
+    case SIGSEGV:
+        return "an invalid memory access";
+    case SIGBUS:
+        return "an access beyond the end of a mapped file";
+    case SIGILL:
+        return "an illegal instruction";
+    case SIGFPE:
+        return "an arithmetic error";
+    case SIGABRT:
+        return "its own call to abort(), as after a failed assertion or an uncaught exception";
+    case SIGXCPU:
+        return "its limit on CPU time (ulimit -t)";
+    case SIGXFSZ:
+        return "its limit on file size (ulimit -f)";
+    case SIGPIPE:
+        return "a write to a pipe or socket whose reader had gone";
+    default:
+        return {};
+    }
+}
+
+void add_crash_site(const Failure& failure, Finding& finding)
+{
+    const Death* death = failure.culprit();
+    const std::int32_t pid = death ? death->pid : failure.task->pid;
+    const Fault* fault = death && death->fault ? &*death->fault : nullptr;
+    const int signal = failure.ending().signal;
+    if (fault && !fault->file.empty()) {
+        const std::string place = fault->function.empty() ? format("at offset {:#x} of", fault->offset)
+                                  : fault->source.empty()
+                                      ? format("in {}, in", fault->function)
+                                      : format("in {} ({}), in", fault->function, fault->source);
+        const std::string access =
+            signal == SIGSEGV || signal == SIGBUS ? format(", touching address {}", fault->address) : "";
+        finding.evidence.push_back(format("The fault was {} {}{}.", place, fault->file, access));
+    }
+    else if (const std::string meaning = meaning_of(signal); !meaning.empty())
+        finding.evidence.push_back(format("That signal means {}.", meaning));
+
+    const auto& backtrace = failure.record->backtrace;
+    if (backtrace && backtrace->pid == pid) {
+        constexpr std::size_t most_frames = 8;
+        const auto last = backtrace->frames.begin() +
+                          static_cast<std::ptrdiff_t>(std::min(most_frames, backtrace->frames.size()));
+        finding.evidence.push_back(format("Backtrace, from {}: {}.", backtrace->source,
+                                          join({backtrace->frames.begin(), last}, " < ")));
+    }
+    if (fault && !fault->function.empty())
+        finding.advice.push_back(format("Look at {}{}, and at what was passed to it.", fault->function,
+                                        fault->source.empty() ? "" : " in " + fault->source));
+    if (!backtrace)
+        finding.advice.emplace_back(
+            "For a backtrace, build with -g, and run `ulimit -c unlimited` before you submit.");
+}
+
+void add_sender(const Failure& failure, Finding& finding)
+{
+    const Death* death = failure.culprit();
+    const int number = failure.ending().signal;
+    const std::string meaning = meaning_of(number);
+    if (!death || !death->signal || death->signal->number != number) {
+        finding.evidence.push_back(meaning.empty() ? "Who sent the signal is not recorded."
+                                                   : format("That signal means {}.", meaning));
+        if (!failure.record->traced)
+            finding.confidence = Confidence::likely;
+    }
+    else if (death->signal->origin == Origin::kernel && !meaning.empty())
+        finding.evidence.push_back(format("The kernel sent it, for {}.", meaning));
+    else {
+        const Signal& signal = *death->signal;
+        finding.evidence.push_back(format("The signal came from {}.", sender_of(signal)));
+        if (signal.origin == Origin::outside)
+            finding.advice.push_back(format("Ask {} what ran {} on {}.",
+                                            signal.uid == failure.record->key.owner ? "yourself" : "an admin",
+                                            signal.program, failure.record->key.node));
+        else if (signal.origin == Origin::slurm)
+            finding.advice.emplace_back("Slurm sends such a signal for --signal and for scancel --signal. A "
+                                        "program that is to survive it must handle it.");
+        else
+            finding.advice.push_back(format("Look for what makes {} send it.",
+                                            signal.origin == Origin::self ? death->program : signal.program));
+        if (signal.origin == Origin::job && failure.child)
+            finding.confidence = Confidence::likely;
+    }
+    if (number == SIGKILL && (failure.record->traced || failure.record->memory.cgroup_version != 0))
+        finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
+}
+
+// The program's own last words, without Slurm's and swhy's.
+std::optional<LogMatch> last_words(const Story& story)
+{
+    constexpr std::size_t last_lines = 30;
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();) {
+            const std::string line = lower(log.lines[index]);
+            const bool foreign =
+                line.starts_with("srun: ") || line.starts_with("swhy: ") || contains(line, "slurmstepd");
+            if (!foreign && (contains(line, "error") || contains(line, "exception") ||
+                             contains(line, "fatal") || contains(line, "assert")))
+                return LogMatch{nullptr, &log, index};
+        }
+    return std::nullopt;
+}
+
+// A shell exits with 128 + N when its child died of signal N. So may a program, for reasons of its own.
+std::optional<Finding> signal_by_convention(const Story& story, int code)
+{
+    const Ending end{.signal = code - 128};
+    const bool watched =
+        story.first && story.first->record->traced && story.first->record->dropped_events == 0;
+    if (end.signal <= 0 || end.signal >= 32 || watched)
+        return std::nullopt;
+    const Kind kind = kind_of_ending(end);
+    const LogMatch* line = closing_match(story, kind);
+    if (!line && (kind != Kind::task_crash || !story.evidence.logs.empty()))
+        return std::nullopt;
+    Finding cause = finding_for(story, kind, Confidence::likely,
+                                format("a program {}{}", how_it_ended(end), on_node(story)));
+    cause.evidence.push_back(
+        format("The exit code was {}, which is how a shell reports {}.", code, signal_name(end.signal)));
+    if (line)
+        cause.evidence.push_back(line->quote());
+    return cause;
+}
+
+Finding from_hearsay(const Story& story)
+{
+    const SlurmJob* job = story.slurm();
+    if (auto cause = job ? signal_by_convention(story, job->exit_code) : std::nullopt)
+        return *cause;
+    Finding cause{Kind::unknown, Confidence::unknown, "it failed, and the evidence does not say why"};
+    const LogMatch* crash = closing_match(story, Kind::task_crash);
+    const LogMatch* line = crash ? crash : closing_match(story, Kind::task_killed);
+    if (job && job->signal > 0 && job->signal < 32) {
+        const Ending end{.signal = job->signal};
+        cause = {kind_of_ending(end),
+                 is_fault_signal(end.signal) ? Confidence::confirmed : Confidence::likely,
+                 "it " + how_it_ended(end)};
+    }
+    else if (line)
+        cause = {line->signature->kind, Confidence::likely,
+                 crash ? "a program crashed" : "a program was killed by a signal"};
+    else if (job && job->exit_code != 0)
+        cause = {Kind::task_exit, Confidence::likely, format("it exited with code {}", job->exit_code)};
+    else if (const auto exit = find_line(story, "Exited with exit code "))
+        cause = {Kind::task_exit, Confidence::likely,
+                 format("a task exited with code {}", after(exit->line(), "exit code ", " "))};
+    else if (closing_match(story, Kind::task_exit))
+        cause = {Kind::task_exit, Confidence::likely, "a program ended with an error"};
+    if (const auto words = line ? std::optional(*line) : last_words(story)) {
+        cause.evidence.push_back(words->quote());
+        if (words->line().starts_with("srun: error: ") && contains(words->line(), ": task"))
+            cause.node = after(words->line(), "srun: error: ", ":");
+    }
+    return cause;
+}
+
+std::string pending_reason(const std::string& reason)
+{
+    constexpr std::pair<std::string_view, std::string_view> meanings[] = {
+        {"Resources", "it is next in line, and waits for nodes to come free"},
+        {"Priority", "jobs with a higher priority are ahead of it"},
+        {"DependencyNeverSatisfied",
+         "a job that it depends on has failed, so it will never start; cancel it"},
+        {"Dependency", "it waits for a job that it depends on"},
+        {"BeginTime", "its start time has not come yet"},
+        {"JobHeldUser", "you put it on hold; `scontrol release` lets it go"},
+        {"JobHeldAdmin", "an admin put it on hold"},
+        {"JobArrayTaskLimit", "its array already runs as many tasks as its % limit allows"},
+        {"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
+        {"Nodes", "nodes that it needs are down, drained or kept for another partition"},
+        {"PartitionTimeLimit", "it asks for more time than its partition allows, so it will not start"},
+        {"PartitionNodeLimit", "it asks for a number of nodes that its partition does not allow"},
+        {"PartitionConfig", "it asks for more than its partition has"},
+        {"Partition", "its partition is not taking jobs"},
+        {"Reservation", "its reservation has not begun"},
+        {"Licenses", "it waits for a licence"},
+        {"launch", "its launch failed, and Slurm has put it on hold"},
+        {"Assoc", "it would exceed a limit of your account"},
+        {"QOS", "it would exceed a limit of its QOS"},
+    };
+    for (const auto& [start, meaning] : meanings)
+        if (reason.starts_with(start))
+            return std::string(meaning);
+    return reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason;
+}
+
+} // namespace
+
+Kind kind_of_ending(const Ending& end)
+{
+    return end.signal == 0               ? Kind::task_exit
+           : is_fault_signal(end.signal) ? Kind::task_crash
+                                         : Kind::task_killed;
+}
+
+Finding describe_failure(const Story& story, const Failure& failure)
+{
+    const Ending end = failure.ending();
+    const Death* death = failure.culprit();
+    // `kill -SEGV` from another process is no crash.
+    const bool sent = death && death->signal && death->signal->number == end.signal && !death->fault &&
+                      death->signal->origin != Origin::kernel && death->signal->origin != Origin::self;
+    const Kind kind = sent ? Kind::task_killed : kind_of_ending(end);
+    const std::string how = kind == Kind::task_crash    ? "crashed with " + signal_name(end.signal)
+                            : kind == Kind::task_killed ? "was killed by " + signal_name(end.signal)
+                                                        : how_it_ended(end);
+    Finding finding = finding_of(failure, kind, Confidence::confirmed,
+                                 format("{} {} on {}", failure.program(), how, failure.record->key.node));
+    finding.evidence.push_back(failure_sentence(failure));
+    if (kind == Kind::task_crash)
+        add_crash_site(failure, finding);
+    else if (kind == Kind::task_killed)
+        add_sender(failure, finding);
+    const bool is_cause =
+        story.first && story.first->record == failure.record && story.first->at == failure.at;
+    if (const auto words =
+            is_cause && (kind == Kind::task_exit || end.signal == SIGABRT) ? last_words(story) : std::nullopt)
+        finding.evidence.push_back(words->quote());
+    return finding;
+}
+
+std::optional<Finding> task_failure(const Story& story)
+{
+    if (!story.first)
+        return from_hearsay(story);
+    const Failure& failure = *story.first;
+    const Record& record = *failure.record;
+    if (auto cause = signal_by_convention(story, failure.ending().code))
+        return cause;
+    Finding cause = describe_failure(story, failure);
+    if (failure.inferred)
+        cause.evidence.push_back(story.timed_out()
+                                     ? "The job made no progress after that, and hung until its time limit."
+                                     : "The job failed after that; only the order of events links the two.");
+    if (cause.kind != Kind::task_exit)
+        return cause;
+    // What only a log or the tracer could show may lie behind it.
+    if (story.evidence.logs.empty() || !record.traced)
+        cause.confidence = Confidence::likely;
+    if (failure.ending().code == 128 + SIGKILL && record.memory.cgroup_version != 0)
+        cause.evidence.emplace_back("Code 137 often follows an OOM kill, but the kernel counted none.");
+    const std::string log = story.evidence.logs.empty() ? "" : story.evidence.logs.front().path;
+    cause.advice.push_back(
+        log.empty() ? "The program chose to exit, so its own messages say why. Keep its output in a file."
+                    : format("The program chose to exit, so its own messages say why: {}", log));
+    return cause;
+}
+
+Finding nothing_found(const Story& story)
+{
+    const SlurmJob* job = story.slurm();
+    if (job && job->state == "PENDING")
+        return {Kind::none, Confidence::confirmed, "pending: " + pending_reason(job->reason)};
+    if (story.running) {
+        Finding cause{Kind::none, job ? Confidence::confirmed : Confidence::likely,
+                      job && job->state == "SUSPENDED" ? "suspended" : "running"};
+        if (!job)
+            cause.evidence.emplace_back("That is what its last records say; Slurm gave no answer about it.");
+        return cause;
+    }
+    const auto unfinished = [](const Record* record) {
+        return record->phase == Phase::running && record->is_batch();
+    };
+    const bool succeeded =
+        job ? job->state == "COMPLETED" || (!story.evidence.only_step.empty() && !story.records.empty())
+            : std::none_of(story.records.begin(), story.records.end(), unfinished);
+    const bool script_succeeded = story.batch() && story.batch()->phase == Phase::ended;
+    if (!succeeded && !(script_succeeded && job && job->state != "FAILED")) {
+        Finding cause{Kind::unknown, Confidence::unknown, "it failed, and the evidence does not say why"};
+        if (const auto words = last_words(story))
+            cause.evidence.push_back(words->quote());
+        return cause;
+    }
+    if (!job && story.records.empty())
+        return {Kind::none, Confidence::unknown, "the log shows no failure"};
+    return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed,
+            "nothing went wrong"};
+}
+
+} // namespace swhy::rules

@@ -1,0 +1,139 @@
+#include "diagnose/stall.h"
+
+#include "base/format.h"
+#include "diagnose/failures.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+#include <set>
+
+namespace swhy {
+namespace {
+
+// Steps whose last look is this close to the job's were alive at its end.
+constexpr Seconds longest_sample_gap = 25;
+
+// A pause counts once it is a third of the job, or a quarter of an hour.
+Seconds shortest_stall(Seconds job_length)
+{
+    return std::clamp(job_length / 3, 2.5, 900.0);
+}
+
+// In its step's own time.
+Seconds last_progress(const Record& record)
+{
+    const auto& samples = record.activity.samples;
+    // A step that came to its end has achieved something.
+    if (record.phase == Phase::ended && is_healthy(record) && !record.is_batch())
+        return record.elapsed;
+    for (std::size_t index = samples.size(); index-- > 0;) {
+        const Sample& now = samples[index];
+        const Sample before = index > 0 ? samples[index - 1] : Sample{};
+        const Seconds interval = now.at - before.at;
+        const double bytes =
+            static_cast<double>(now.io + now.network) - static_cast<double>(before.io + before.network);
+        if (now.cpu - before.cpu >= working_cpu_share * interval ||
+            bytes >= working_bytes_per_second * interval)
+            return now.at;
+    }
+    return 0;
+}
+
+// The higher, the more it says about a hang. Parents wait for children, so they say least.
+int significance(Wait wait)
+{
+    constexpr Wait rising[] = {Wait::running, Wait::child,   Wait::unknown,   Wait::events, Wait::timer,
+                               Wait::socket,  Wait::input,   Wait::pipe,      Wait::lock,   Wait::file_lock,
+                               Wait::stopped, Wait::connect, Wait::filesystem};
+    return static_cast<int>(std::find(std::begin(rising), std::end(rising), wait) - std::begin(rising));
+}
+
+void find_culprit(const Story& story, const std::vector<const Record*>& alive, Stall& stall)
+{
+    std::set<std::int32_t> launchers;
+    for (const Record* record : story.records)
+        if (record->launch)
+            launchers.insert(record->launch->pid);
+    constexpr int above_all = 100;
+    int best = -2;
+    for (const Record* record : alive)
+        for (const ProcessState& process : record->activity.processes) {
+            // An srun has a child of the same name. One that got its step only waits for that step.
+            const bool is_srun = process.program == "srun";
+            const bool denied = is_srun && !launchers.contains(process.pid) &&
+                                !launchers.contains(process.parent) && process.wait != Wait::pipe;
+            const int rank = denied ? above_all : is_srun ? -1 : significance(process.wait);
+            if (rank > best) {
+                best = rank;
+                stall.record = record;
+                stall.process = &process;
+                stall.step_denied = denied;
+            }
+        }
+}
+
+// Ranks that wait in MPI use a whole CPU. They are stalled if a peer is gone or idle, and no data moves.
+std::optional<Stall> find_mpi_stall(const Story& story, const std::vector<const Record*>& alive, Seconds end)
+{
+    const Seconds quiet_since = end - shortest_stall(end);
+    Stall stall{.mpi_spinning = true};
+    std::set<std::string> spinning_steps;
+    for (const Record* record : alive)
+        for (const ProcessState& process : record->activity.processes) {
+            const Seconds computed = story.timeline.at(*record, process.last_cpu);
+            const Seconds moved = story.timeline.at(*record, process.last_data);
+            if (moved > quiet_since || (!process.mpi && computed > quiet_since))
+                return std::nullopt;
+            stall.since = std::max(stall.since, moved);
+            if (process.mpi && computed > quiet_since)
+                spinning_steps.insert(record->key.step);
+            else if (process.mpi && !stall.process && process.wait != Wait::child) {
+                stall.record = record;
+                stall.process = &process;
+                stall.since = std::max(stall.since, computed);
+            }
+        }
+    for (const Record* record : story.records)
+        for (const Task& task : record->tasks)
+            if (!stall.record && task.end && spinning_steps.contains(record->key.step) &&
+                story.timeline.at(*record, task.end->at) <= quiet_since) {
+                stall.record = record;
+                stall.dead_peer = failure_sentence({record, &task});
+                stall.since = std::max(stall.since, story.timeline.at(*record, task.end->at));
+            }
+    for (const Failure& casualty : stall.record ? std::vector<Failure>() : find_casualties(story))
+        if (!stall.record && casualty.at <= quiet_since && casualty.at >= stall.since - longest_sample_gap) {
+            stall.record = casualty.record;
+            stall.dead_peer = failure_sentence(casualty);
+        }
+    stall.duration = end - stall.since;
+    return stall.record && !spinning_steps.empty() ? std::optional(stall) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<Stall> find_stall(const Story& story)
+{
+    Seconds end = 0;
+    Stall stall;
+    for (const Record* record : story.records) {
+        if (!record->activity.samples.empty())
+            end = std::max(end, story.timeline.at(*record, record->activity.seen_at));
+        stall.since = std::max(stall.since, story.timeline.at(*record, last_progress(*record)));
+    }
+    std::vector<const Record*> alive;
+    for (const Record* record : story.records)
+        if (record->phase == Phase::running ||
+            (story.timeline.at(*record, record->elapsed) >= end - 1 &&
+             end - story.timeline.at(*record, record->activity.seen_at) <= longest_sample_gap))
+            alive.push_back(record);
+    if (end == 0)
+        return std::nullopt;
+    stall.duration = end - stall.since;
+    if (stall.duration < shortest_stall(end))
+        return find_mpi_stall(story, alive, end);
+    find_culprit(story, alive, stall);
+    return stall;
+}
+
+} // namespace swhy

@@ -1,0 +1,274 @@
+#include "diagnose/stops.h"
+
+#include "base/format.h"
+#include "diagnose/failures.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+#include <csignal>
+
+namespace swhy {
+namespace {
+
+std::optional<Kind> kind_of_state(std::string_view state)
+{
+    if (state == "TIMEOUT" || state == "DEADLINE")
+        return Kind::timeout_busy;
+    if (state == "PREEMPTED")
+        return Kind::cancel_preempted;
+    if (state == "NODE_FAIL" || state == "BOOT_FAIL")
+        return Kind::cancel_node_failure;
+    if (state.starts_with("REQUEUE"))
+        return Kind::cancel_requeued;
+    return state == "CANCELLED" ? std::optional(Kind::cancel_requested) : std::nullopt;
+}
+
+// While a job is being ended, scontrol shows COMPLETING in place of the state that it ends in.
+std::optional<Kind> kind_of_view(const Record& record)
+{
+    const ControllerView& view = *record.controller;
+    if (view.state == "RUNNING" || view.state == "SUSPENDED")
+        return view.preempted ? std::optional(Kind::cancel_preempted) : std::nullopt;
+    if (view.reason == "TimeLimit" || view.reason == "DeadLine")
+        return Kind::timeout_busy;
+    if (view.reason == "NodeDown" || !view.failed_node.empty())
+        return Kind::cancel_node_failure;
+    if (view.preempted)
+        return Kind::cancel_preempted;
+    if (view.restarts > record.key.restart)
+        return Kind::cancel_requeued;
+    return view.state == "COMPLETING" ? Kind::cancel_requested : kind_of_state(view.state);
+}
+
+// From "*** JOB 7 ON n1 CANCELLED AT ... DUE TO TIME LIMIT ***".
+Kind kind_of_line(std::string_view line)
+{
+    return contains(line, "TIME LIMIT")     ? Kind::timeout_busy
+           : contains(line, "PREEMPTION")   ? Kind::cancel_preempted
+           : contains(line, "NODE FAILURE") ? Kind::cancel_node_failure
+           : contains(line, "REQUEUE")      ? Kind::cancel_requeued
+                                            : Kind::cancel_requested;
+}
+
+// `step` is empty for the job's own line.
+std::optional<LogMatch> cancel_line(const Story& story, std::string_view step)
+{
+    const std::string job = story.records.empty() ? "" : std::to_string(story.records.front()->key.job);
+    auto line = find_line(story, step.empty()  ? format("*** JOB {}", job.empty() ? "" : job + " ")
+                                 : job.empty() ? "*** STEP "
+                                               : format("*** STEP {}.{} ", job, step));
+    if (!line || !contains(line->line(), "CANCELLED"))
+        return std::nullopt;
+    // A requeued job may append to the output of its earlier attempts.
+    constexpr std::size_t last_lines = 3;
+    const bool restarted = (!story.records.empty() && story.records.front()->key.restart > 0) ||
+                           (story.slurm() && story.slurm()->restarts > 0);
+    const Kind kind = kind_of_line(line->line());
+    const bool may_be_old = restarted && kind != Kind::cancel_requested && kind != Kind::timeout_busy;
+    return may_be_old && line->index + last_lines < line->log->lines.size() ? std::nullopt : line;
+}
+
+// The records show that the job came to its end by itself, whatever Slurm calls it.
+bool ended_by_itself(const Story& story)
+{
+    const auto cut_off = [](const Record* record) {
+        return record->phase == Phase::running || record->phase == Phase::lost ||
+               (stopped_at(*record) && !(record->controller && record->controller->state == "RUNNING"));
+    };
+    if (const Record* batch = story.batch(); batch && batch->phase == Phase::ended && !stopped_at(*batch)) {
+        const auto& left = batch->activity.leftovers;
+        if (std::any_of(left.begin(), left.end(),
+                        [](const Leftover& process) { return process.is_cut_short(); }))
+            return true;
+        // Slurm signals steps first, and the script may end over that before its own signal comes.
+        return batch->traced &&
+               std::none_of(story.records.begin(), story.records.end(), [&](const Record* record) {
+                   return cut_off(record) && (record->node_index == 0 || !stopped_at(*record)) &&
+                          !first_in_step(story, record->key.step);
+               });
+    }
+    if (story.batch() || story.records.empty())
+        return false;
+    // srun gives a job up as CANCELLED when a task dies of a signal.
+    const auto last = story.step(story.records.back()->key.step);
+    const bool signalled_meanwhile =
+        cut_off(last.front()) && last.front()->controller && kind_of_view(*last.front());
+    return first_in_step(story, last.front()->key.step).has_value() && !signalled_meanwhile &&
+           !(story.slurm() && story.slurm()->state != "CANCELLED" && kind_of_state(story.slurm()->state));
+}
+
+std::optional<Stop> from_controller(const Story& story)
+{
+    std::optional<Stop> stop;
+    for (const Record* record : story.records) {
+        const auto kind = record->controller && stopped_at(*record) ? kind_of_view(*record) : std::nullopt;
+        if (!kind || (stop && stop->kind != Kind::cancel_requested))
+            continue;
+        // COMPLETING also follows a script's own end, when Slurm clears its steps away.
+        const bool batch_ended_first = story.batch() && !stopped_at(*story.batch()) &&
+                                       story.timeline.at(*story.batch(), story.batch()->elapsed) <
+                                           story.timeline.at(*record, *stopped_at(*record)) + 0.05;
+        if (*kind != Kind::cancel_requested || !batch_ended_first)
+            stop = Stop{*kind};
+    }
+    return stop;
+}
+
+// Of several witnesses, a specific reason beats a plain cancellation or requeue.
+void weigh_in(std::optional<Stop>& best, std::optional<Stop> other)
+{
+    const auto vagueness = [](Kind kind) {
+        return kind == Kind::cancel_requested ? 2 : kind == Kind::cancel_requeued ? 1 : 0;
+    };
+    if (other && (!best || vagueness(other->kind) < vagueness(best->kind)))
+        best = std::move(other);
+}
+
+bool is_over_its_memory(const Record* record)
+{
+    return record->memory.job_limit == 0 && record->memory.allocated > 0 &&
+           record->memory.peak > record->memory.allocated;
+}
+
+void recognize_polled_kill(const Story& story, std::optional<Stop>& stop)
+{
+    if (!stop || stop->kind != Kind::cancel_requested)
+        return;
+    if (const LogMatch* line = story.match(Kind::oom_polled))
+        stop = Stop{Kind::oom_polled, Confidence::likely, stop->step, stop->at, line->quote()};
+    else if (story.evidence.logs.empty() &&
+             std::any_of(story.records.begin(), story.records.end(), is_over_its_memory))
+        stop->confidence = Confidence::likely;
+}
+
+// A task ended, and the rest were stopped as long after that as --wait says.
+bool waited_out(const Story& story, const std::vector<const Record*>& step, Seconds stop_time)
+{
+    std::optional<Seconds> first_end;
+    for (const Record* record : step)
+        for (const Task& task : record->tasks)
+            if (task.end && !was_stopped_by_slurm(*record, *task.end))
+                first_end = std::min(first_end.value_or(stop_time), story.timeline.at(*record, task.end->at));
+    const auto& launch = step.front()->launch;
+    if (!launch || launch->wait.value_or(0) == 0)
+        return first_end && find_line(story, "srun: First task exited");
+    // In a wide step, the node of a task that ended well leaves no record.
+    const bool all_recorded = step.size() >= step.front()->node_count;
+    return first_end ? std::abs(stop_time - *first_end - *launch->wait) <= 2 : !all_recorded;
+}
+
+std::optional<Stop> stop_of_step(const Story& story, const std::vector<const Record*>& step)
+{
+    const std::string& id = step.front()->key.step;
+    std::optional<Seconds> at;
+    const Signal* signal = nullptr;
+    for (const Record* record : step)
+        if (const auto stopped = stopped_at(*record)) {
+            at = std::min(at.value_or(1e18), story.timeline.at(*record, *stopped));
+            signal = record->slurm_signal ? &*record->slurm_signal : signal;
+        }
+    if (!at || first_in_step(story, id))
+        return std::nullopt;
+    if (waited_out(story, step, *at))
+        return Stop{Kind::cancel_wait_expired,
+                    step.front()->launch && step.front()->launch->wait ? Confidence::confirmed
+                                                                       : Confidence::likely,
+                    id, at};
+
+    std::optional<Stop> stop;
+    if (signal)
+        stop = Stop{Kind::cancel_requested, Confidence::likely, id, at,
+                    format("Slurm sent {} to the tasks of step {}.", signal_name(signal->number), id)};
+    if (const auto line = cancel_line(story, id))
+        stop = Stop{kind_of_line(line->line()),
+                    signal && step.size() >= step.front()->node_count ? Confidence::confirmed
+                                                                      : Confidence::likely,
+                    id, at, line->quote()};
+    if (const SlurmJob* job = story.slurm())
+        for (const SlurmStep& accounted : job->steps)
+            if (accounted.step == id && (accounted.state == "TIMEOUT" || accounted.cancelled_by))
+                weigh_in(stop, Stop{*kind_of_state(accounted.state == "TIMEOUT" ? "TIMEOUT" : "CANCELLED"),
+                                    Confidence::confirmed, id, at});
+    recognize_polled_kill(story, stop);
+    return stop;
+}
+
+} // namespace
+
+std::optional<LogMatch> find_line(const Story& story, std::string_view part)
+{
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > 0;)
+            if (contains(log.lines[index], part) && !log.lines[index].starts_with("swhy: "))
+                return LogMatch{nullptr, &log, index};
+    return std::nullopt;
+}
+
+std::optional<Seconds> stopped_at(const Record& record)
+{
+    if (record.traced)
+        return record.slurm_signal ? std::optional(record.slurm_signal->at) : std::nullopt;
+    std::optional<Seconds> first;
+    for (const Task& task : record.tasks)
+        if (task.end && was_stopped_by_slurm(record, *task.end))
+            first = std::min(first.value_or(task.end->at), task.end->at);
+    return first;
+}
+
+std::optional<Stop> find_job_stop(const Story& story)
+{
+    if (ended_by_itself(story) && !story.evidence.superseded)
+        return std::nullopt;
+    const Record* batch = story.batch();
+    const SlurmJob* job = story.slurm();
+    std::optional<Stop> stop;
+    if (const auto kind = job ? kind_of_state(job->state) : std::nullopt)
+        stop = Stop{*kind == Kind::cancel_requested && job->preempted ? Kind::cancel_preempted : *kind};
+    // Slurm's last word that a job completed or failed outweighs a glimpse of it.
+    const bool denied = job && (job->state == "COMPLETED" || job->state == "FAILED") && !job->preempted;
+    if (!denied)
+        weigh_in(stop, from_controller(story));
+    const bool signalled = batch && batch->slurm_signal;
+    if (const auto line = story.records.empty() && !cancel_line(story, "") ? cancel_line(story, "any")
+                                                                           : cancel_line(story, "");
+        line && !denied)
+        weigh_in(stop, Stop{kind_of_line(line->line()),
+                            signalled || stop ? Confidence::confirmed : Confidence::likely,
+                            "",
+                            {},
+                            line->quote()});
+    if (signalled && !job && !batch->controller)
+        weigh_in(stop, Stop{Kind::cancel_requested,
+                            Confidence::likely,
+                            "",
+                            {},
+                            format("Slurm sent {} to the script; its reason is no longer known.",
+                                   signal_name(batch->slurm_signal->number))});
+    if (story.evidence.superseded && !ended_by_itself(story))
+        weigh_in(stop, Stop{Kind::cancel_requeued});
+    if (!stop)
+        return stop;
+
+    // The batch step's signal dates it; without one, the last step's.
+    for (const Record* record : story.records)
+        if (const auto at = stopped_at(*record); at && (record->is_batch() || !batch || !stopped_at(*batch)))
+            stop->at = std::max(stop->at.value_or(0), story.timeline.at(*record, *at));
+    recognize_polled_kill(story, stop);
+    return stop;
+}
+
+std::vector<Stop> find_step_stops(const Story& story)
+{
+    std::vector<Stop> stops;
+    for (auto first = story.records.begin(); first != story.records.end();) {
+        const auto last = std::find_if(first, story.records.end(), [&](const Record* record) {
+            return record->key.step != (*first)->key.step;
+        });
+        if (auto stop = (*first)->is_batch() ? std::nullopt : stop_of_step(story, {first, last}))
+            stops.push_back(std::move(*stop));
+        first = last;
+    }
+    return stops;
+}
+
+} // namespace swhy

@@ -1,0 +1,217 @@
+#include "diagnose/story.h"
+
+#include "diagnose/failures.h"
+#include "diagnose/rules/network_clues.h"
+#include "diagnose/stall.h"
+#include "diagnose/stops.h"
+
+#include <algorithm>
+
+namespace swhy {
+namespace {
+
+bool is_running(const Story& story)
+{
+    const Strings active = {"PENDING",    "RUNNING",  "SUSPENDED", "CONFIGURING",
+                            "COMPLETING", "RESIZING", "SIGNALING", "STOPPED"};
+    const SlurmJob* job = story.slurm();
+    if (story.evidence.superseded || (job && !contains(active, job->state)))
+        return false;
+    if (story.batch() && story.batch()->phase != Phase::running)
+        return false;
+    const auto has = [&](auto test) { return std::any_of(story.records.begin(), story.records.end(), test); };
+    const bool some_run = has([](const Record* record) { return record->phase == Phase::running; });
+    if (!story.evidence.only_step.empty() && !story.records.empty())
+        return some_run;
+    // Slurm takes a moment to clear away the job of an srun that has just returned.
+    if (job && job->state == "COMPLETING" && !story.records.empty())
+        return some_run && !has([](const Record* record) { return record->controller.has_value(); });
+    return job != nullptr || some_run;
+}
+
+// Without the tracer, a task that died of SIGKILL or SIGTERM was taken for one that Slurm stopped.
+// Where nothing bears that out, it is a failure like any other.
+void add_unexplained_kills(Story& story)
+{
+    std::vector<Failure> kills;
+    for (const Record* record : story.records) {
+        const auto same_step = [&](const Stop& stop) { return stop.step == record->key.step; };
+        if (record->traced || !stopped_at(*record) || first_in_step(story, record->key.step) ||
+            std::any_of(story.step_stops.begin(), story.step_stops.end(), same_step))
+            continue;
+        for (const Task& task : record->tasks)
+            if (task.end && task.end->failed())
+                kills.push_back({record, &task, nullptr, nullptr, story.timeline.at(*record, task.end->at)});
+    }
+    story.failures.insert(story.failures.end(), kills.begin(), kills.end());
+    std::stable_sort(story.failures.begin(), story.failures.end(),
+                     [](const Failure& a, const Failure& b) { return a.at < b.at; });
+}
+
+// Slurm signalled the script, as sbatch --signal and scancel --batch do, and it died of that.
+std::optional<Failure> signalled_script(const Story& story)
+{
+    const Record* batch = story.batch();
+    if (!batch || batch->tasks.empty() || !batch->tasks.front().end || !batch->tasks.front().end->failed())
+        return std::nullopt;
+    const Task& task = batch->tasks.front();
+    const auto is_own = [&](const Death& death) { return death.is_task && death.pid == task.pid; };
+    const auto death = std::find_if(batch->deaths.begin(), batch->deaths.end(), is_own);
+    return Failure{batch, &task, death == batch->deaths.end() ? nullptr : &*death, nullptr,
+                   story.timeline.at(*batch, task.end->at)};
+}
+
+// The job's own doing: its script signalled srun or ran scancel, or a launcher such as mpirun cleared up.
+bool stopped_on_purpose(const Story& story, const Stop& stop)
+{
+    const Record& batch = *story.batch();
+    const auto step = story.step(stop.step);
+    const Death* srun = launcher_death(story, *step.front());
+    const auto is_scancel = [](const Program& program) { return base_name(program.path) == "scancel"; };
+    const auto is_its_srun = [&](const Leftover& process) {
+        return step.front()->launch && process.pid == step.front()->launch->pid;
+    };
+    return std::any_of(batch.runtime.programs.begin(), batch.runtime.programs.end(), is_scancel) ||
+           std::any_of(batch.activity.leftovers.begin(), batch.activity.leftovers.end(), is_its_srun) ||
+           (srun && ((srun->signal && srun->signal->origin == Origin::job) || batch.tasks.empty() ||
+                     srun->parent != batch.tasks.front().pid));
+}
+
+void take_step(Story& story, const std::string& step)
+{
+    const auto stop = std::find_if(story.step_stops.begin(), story.step_stops.end(),
+                                   [&](const Stop& one) { return one.step == step; });
+    if (const auto failure = first_in_step(story, step))
+        story.first = failure;
+    else if (stop != story.step_stops.end()) {
+        story.first.reset();
+        story.stop = *stop;
+    }
+}
+
+void settle_batch_job(Story& story)
+{
+    story.first = first_in_step(story, "batch");
+    if (!story.first)
+        story.first = signalled_script(story);
+    if (story.first) {
+        if (const std::string step = step_behind(story, *story.first); !step.empty())
+            take_step(story, step);
+        return;
+    }
+    for (const Stop& stop : story.step_stops)
+        if (!story.stop && stop.kind == Kind::cancel_requested && !stopped_on_purpose(story, stop))
+            story.stop = stop;
+}
+
+// With no records, the exit status is Slurm's to tell; with a log alone, the way that it ends.
+bool failed_by_hearsay(const Story& story)
+{
+    if (const SlurmJob* job = story.slurm())
+        return job->state == "FAILED" || job->state == "OUT_OF_MEMORY";
+    const auto closes_log = [&](const LogMatch& match) {
+        return match.signature->runtime.empty() &&
+               rules::closing_match(story, match.signature->kind) != nullptr;
+    };
+    // The last line of a kind is the one that counts, and the logs' last matches are among those.
+    constexpr std::size_t last_few = 20;
+    const auto from =
+        story.matches.end() - static_cast<std::ptrdiff_t>(std::min(last_few, story.matches.size()));
+    return story.records.empty() &&
+           (find_line(story, "srun: error: ") || std::any_of(from, story.matches.end(), closes_log));
+}
+
+// A job that hangs after one of its processes has died runs into its time limit because of that death.
+std::optional<Failure> death_behind_stall(const Story& story)
+{
+    constexpr Seconds near = 25;
+    for (const Failure& failure : story.failures) {
+        const auto step = story.step(failure.record->key.step);
+        const bool step_hung = std::any_of(
+            step.begin(), step.end(), [](const Record* record) { return stopped_at(*record).has_value(); });
+        if (step_hung && failure.at < story.stall->since + near &&
+            failure.at + near / 2 < story.stall->since + story.stall->duration) {
+            Failure found = failure;
+            found.inferred = true;
+            return found;
+        }
+    }
+    for (const Failure& casualty : find_casualties(story)) {
+        // Its parent still waits, and for something other than a timer or a later child.
+        const auto& processes = casualty.record->activity.processes;
+        const auto waits_for_it = [&](const ProcessState& process) {
+            return process.pid == casualty.child->parent && process.wait != Wait::child &&
+                   process.wait != Wait::timer;
+        };
+        if (std::abs(casualty.at - story.stall->since) <= near &&
+            std::any_of(processes.begin(), processes.end(), waits_for_it))
+            return casualty;
+    }
+    return std::nullopt;
+}
+
+void settle(Story& story)
+{
+    story.stop = find_job_stop(story);
+    story.step_stops = find_step_stops(story);
+    if (!story.stop) {
+        add_unexplained_kills(story);
+        if (story.batch() && story.records.front()->is_batch())
+            settle_batch_job(story);
+        else if (!story.records.empty() &&
+                 !(story.slurm() && story.slurm()->state == "COMPLETED" && story.evidence.only_step.empty()))
+            take_step(story, story.records.back()->key.step);
+    }
+    if (story.stop)
+        story.stall = find_stall(story);
+    if (story.timed_out() && story.stall)
+        story.first = death_behind_stall(story);
+    else if (const auto casualty = story.first ? casualty_behind(story, *story.first) : std::nullopt)
+        story.first = casualty;
+    story.failed = story.first || (!story.stop && !story.batch() && story.evidence.only_step.empty() &&
+                                   failed_by_hearsay(story));
+}
+
+} // namespace
+
+Story::Story(const Evidence& given, const Signatures& signatures)
+    : evidence(given), timeline(given.records), records(in_order(given.records)),
+      matches(match_signatures(signatures, given.logs))
+{
+    if (!records.empty() && records.front()->is_batch())
+        batch_record = records.front();
+    if (!evidence.only_step.empty())
+        std::erase_if(records, [&](const Record* record) { return record->key.step != evidence.only_step; });
+    if (records.empty())
+        batch_record = nullptr;
+    failures = find_failures(*this);
+    running = is_running(*this);
+    if (running)
+        stall = find_stall(*this);
+    else
+        settle(*this);
+}
+
+const SlurmJob* Story::slurm() const
+{
+    return evidence.slurm && !evidence.superseded ? &*evidence.slurm : nullptr;
+}
+
+const LogMatch* Story::match(Kind kind) const
+{
+    for (const LogMatch& found : matches)
+        if (found.signature->kind == kind)
+            return &found;
+    return nullptr;
+}
+
+std::vector<const Record*> Story::step(std::string_view id) const
+{
+    std::vector<const Record*> found;
+    for (const Record* record : records)
+        if (record->key.step == id)
+            found.push_back(record);
+    return found;
+}
+
+} // namespace swhy
