@@ -29,6 +29,7 @@ EXTRA_DIST = LICENSE .clang-format .clang-tidy docs packaging scripts \
 include lib/base/Build.am
 include lib/config/Build.am
 include lib/record/Build.am
+include lib/node/Build.am
 include lib/net/Build.am
 include lib/runtime/Build.am
 include lib/store/Build.am

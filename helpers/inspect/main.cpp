@@ -1,0 +1,140 @@
+// swhy-inspect ACTION [RECORD]: the work on a user's files that the plugin and swhy-step hand to a process
+// of that user. The record comes on standard input if it is not given.
+#include "base/file.h"
+#include "diagnose/diagnose.h"
+#include "helpers/inspect/backtrace.h"
+#include "helpers/inspect/messages.h"
+#include "helpers/inspect/storage.h"
+#include "runtime/inspect.h"
+#include "store/logs.h"
+#include "store/read.h"
+
+#include <algorithm>
+#include <poll.h>
+#include <unistd.h>
+
+using namespace swhy;
+
+namespace {
+
+int print(int stream, std::string_view text)
+{
+    return write_all(stream, text) ? 0 : 1;
+}
+
+int inspect_files(const Config& config, Record& record)
+{
+    for (Notice& notice : runtime::inspect(config, record))
+        record.warnings.push_back(std::move(notice));
+    constexpr int most_faults = 4;
+    int faults = 0;
+    for (Death& death : record.deaths)
+        if (death.fault && !death.fault->file.empty() && faults++ < most_faults)
+            inspect::name_fault(*death.fault);
+    if (record.phase != Phase::running && !is_healthy(record))
+        inspect::check_storage(record);
+    return print(STDOUT_FILENO, serialize(record));
+}
+
+// `about` holds what its writer knows of the job. The store may hold an older job with the same id.
+std::vector<Record> read_related(const Config& config, const Record& about)
+{
+    std::vector<Record> records =
+        store::read_attempt(config, about.key, about.launch ? about.key.step : "").records;
+    std::erase_if(records, [&](const Record& record) {
+        if (!about.launch)
+            return record.is_batch() || record.key.started < about.key.started - store::largest_skew;
+        return !record.launch || record.launch->pid != about.launch->pid ||
+               record.launch->host != about.launch->host;
+    });
+    return records;
+}
+
+// Other nodes publish at about the same moment, so they get a little time.
+std::vector<Record> read_settled(const Config& config, const Record& about)
+{
+    const Deadline deadline(0.3);
+    for (;; sleep_for(0.04)) {
+        std::vector<Record> records = read_related(config, about);
+        const auto is_running = [](const Record& record) { return record.phase == Phase::running; };
+        if (deadline.passed() || std::none_of(records.begin(), records.end(), is_running))
+            return records;
+    }
+}
+
+Verdict verdict_on(const Config& config, std::vector<Record> records, std::string only_step)
+{
+    const RecordKey key = records.front().key;
+    Evidence evidence{inspect::job_label(key), key.owner, std::move(only_step), std::move(records)};
+    read_logs(evidence);
+    return diagnose(evidence, load_signatures(config));
+}
+
+int batch_epilogue(const Config& config, Record own, bool with_store)
+{
+    std::vector<Record> records = with_store ? read_settled(config, own) : std::vector<Record>();
+    records.push_back(std::move(own));
+    return print(STDERR_FILENO, inspect::epilogue(verdict_on(config, std::move(records), "")));
+}
+
+int srun_epilogue(const Config& config, const Record& about, bool interactive)
+{
+    std::vector<Record> records = read_settled(config, about);
+    if (records.empty())
+        return 0;
+    // The step is over, whatever a late node last said.
+    for (Record& record : records)
+        if (record.phase == Phase::running)
+            record.phase = Phase::ended;
+    const Verdict verdict = verdict_on(config, std::move(records), about.key.step);
+    // A shell passes on the status of whatever was typed last.
+    return interactive && verdict.cause.kind == Kind::task_exit
+               ? 0
+               : print(STDOUT_FILENO, inspect::epilogue(verdict));
+}
+
+// Nodes cannot reach srun's own standard error, so srun reads their warnings from the store, ever more
+// rarely, until it says on standard input that the step is over.
+int follow(const Config& config, const Record& about)
+{
+    inspect::NoticePrinter printer;
+    const bool nodes_print_network = about.launch->output.empty();
+    bool last = false;
+    for (int pause_ms = 200; !last && pause_ms < 60'000; pause_ms *= 2) {
+        pollfd srun{STDIN_FILENO, POLLIN, 0};
+        last = poll(&srun, 1, pause_ms) != 0;
+        alarm(5); // The way out of a store that hangs.
+        const std::vector<Record> records = read_related(config, about);
+        alarm(0);
+        print(STDOUT_FILENO, printer.lines_for(records, nodes_print_network));
+    }
+    return 0;
+}
+
+} // namespace
+
+int main(int argc, char** argv)
+{
+    if (argc < 2 || isatty(STDIN_FILENO)) {
+        print(STDERR_FILENO, "swhy-inspect is started by spank_swhy.so, not by hand\n");
+        return 2;
+    }
+    const std::string_view action = argv[1];
+    auto record = parse_record(argc >= 3 ? argv[2] : read_some(STDIN_FILENO, largest_record).value_or(""));
+    if (!record)
+        return 1;
+    const Config config = load_default_config();
+    if (action == "inspect")
+        return inspect_files(config, *record);
+    if (action == "backtrace") {
+        inspect::add_backtrace(*record);
+        return print(STDOUT_FILENO, serialize(*record));
+    }
+    if (action == "notices")
+        return print(STDERR_FILENO, inspect::NoticePrinter().lines_for({*record}, false));
+    if (action == "epilogue" || action == "own-epilogue")
+        return batch_epilogue(config, std::move(*record), action == "epilogue");
+    if (action == "srun-epilogue" || action == "pty-epilogue")
+        return srun_epilogue(config, *record, action == "pty-epilogue");
+    return action == "follow" && record->launch ? follow(config, *record) : 2;
+}

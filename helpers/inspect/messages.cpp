@@ -1,0 +1,54 @@
+#include "helpers/inspect/messages.h"
+
+#include "base/format.h"
+#include "base/hostlist.h"
+
+namespace swhy::inspect {
+
+std::string job_label(const RecordKey& key)
+{
+    return key.array_job && key.array_task ? format("{}_{}", *key.array_job, *key.array_task)
+                                           : std::to_string(key.job);
+}
+
+std::string epilogue(const Verdict& verdict)
+{
+    constexpr std::size_t longest = 400;
+    const Finding& cause = verdict.cause;
+    if (cause.kind == Kind::none)
+        return {};
+    Strings lines{format("job {}: {}{}", verdict.job, cause.summary,
+                         cause.confidence == Confidence::likely ? " (likely)" : "")};
+    // The summary of a plain exit says it all.
+    if (!cause.evidence.empty() && cause.kind != Kind::task_exit)
+        lines.push_back(cause.evidence.front());
+    if (!cause.advice.empty() && cause.kind != Kind::task_exit)
+        lines.push_back("Try: " + cause.advice.front());
+    lines.push_back(format("For the whole story: swhy {}", verdict.job));
+    std::string text;
+    for (const std::string& line : lines)
+        text += format("swhy: {}\n", printable(clip(line, longest)));
+    return text;
+}
+
+std::string NoticePrinter::lines_for(const std::vector<Record>& records, bool skip_network)
+{
+    constexpr std::size_t most_lines = 4;
+    std::map<std::string, Strings> nodes_by_notice;
+    for (const Record& record : records)
+        for (const Notice& notice : record.warnings)
+            if (!(skip_network && name_of(notice.kind).starts_with("net.")) &&
+                told_.emplace(record.key.node, notice.message).second)
+                nodes_by_notice[notice_text(notice)].push_back(record.key.node);
+    std::string text;
+    for (const auto& [notice, nodes] : nodes_by_notice) {
+        if (lines_ < most_lines)
+            text += format("swhy: {}: {}\n", printable(fold_hosts(nodes)), printable(notice));
+        else if (lines_ == most_lines)
+            text += format("swhy: There are more warnings; see: swhy {}\n", job_label(records.front().key));
+        ++lines_;
+    }
+    return text;
+}
+
+} // namespace swhy::inspect

@@ -1,0 +1,111 @@
+#include "node/controller.h"
+
+#include "base/format.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+namespace swhy::node {
+namespace {
+
+// An array's last task has the array's own id, which alone would mean every task.
+std::string job_argument(const RecordKey& key)
+{
+    return key.array_job && key.array_task ? format("{}_{}", *key.array_job, *key.array_task)
+                                           : std::to_string(key.job);
+}
+
+// "[DAYS-]HH:MM:SS"
+std::optional<Seconds> parse_time_limit(std::string_view text)
+{
+    const std::size_t dash = text.find('-');
+    const auto parts = split(text.substr(dash + 1), ':');
+    if (parts.size() != 3)
+        return std::nullopt;
+    const auto number = [](std::string_view part) { return parse_integer<int>(part).value_or(0); };
+    const Seconds days = dash == text.npos ? 0 : number(text.substr(0, dash));
+    return ((days * 24 + number(parts[0])) * 60 + number(parts[1])) * 60 + number(parts[2]);
+}
+
+} // namespace
+
+void read_job_description(std::string_view text, Seconds now, Record& record)
+{
+    // The first line ends with the job's name, which can be any text.
+    text.remove_prefix(std::min(text.find("\n   UserId="), text.size()));
+    const auto word = [&](const char* name) { return std::string(after(text, format(" {}=", name), " \n")); };
+    ControllerView view{.at = now, .state = word("JobState"), .reason = word("Reason")};
+    if (view.state.empty())
+        return;
+    if (view.reason == "None")
+        view.reason.clear();
+    view.failed_node = word("FailedNode");
+    view.restarts = parse_integer<std::uint32_t>(word("Restarts")).value_or(0);
+    view.time_limit = parse_time_limit(word("TimeLimit"));
+    view.preempted = !word("PreemptTime").empty() && word("PreemptTime") != "None";
+    if (record.phase == Phase::unstarted && record.is_batch()) {
+        record.work_dir = after(text, " WorkDir=");
+        record.output = after(text, " StdOut=");
+        record.error_output = after(text, " StdErr=");
+    }
+    record.controller = std::move(view);
+}
+
+bool take_turn(const std::string& ledger, const RecordKey& key, UnixMillis now)
+{
+    constexpr UnixMillis window = 10'000;
+    constexpr std::size_t most = 16;
+    const auto file = open_file(ledger, O_RDWR | O_CREAT);
+    if (!file || flock(file->get(), LOCK_EX) != 0)
+        return !key.array_job;
+    const std::string array = key.array_job ? std::to_string(*key.array_job) : "-";
+    const std::string text = read_some(file->get(), 4 * kibibyte).value_or("");
+    Strings recent;
+    for (const std::string_view line : split(text, '\n')) {
+        const auto parts = words(line);
+        if (parts.size() != 2 || std::abs(now - parse_integer<UnixMillis>(parts[0]).value_or(0)) > window)
+            continue;
+        if (key.array_job && parts[1] == array)
+            return false;
+        recent.emplace_back(line);
+    }
+    if (recent.size() >= most)
+        return false;
+    recent.push_back(format("{} {}\n", now, array));
+    if (ftruncate(file->get(), 0) == 0 && lseek(file->get(), 0, SEEK_SET) == 0)
+        static_cast<void>(write_all(file->get(), join(recent, "\n")));
+    return true;
+}
+
+Result<Output> Controller::call(const char* name, const Strings& arguments, Seconds timeout) const
+{
+    Command command{.arguments = {format("{}/{}", commands_, name)}, .timeout = timeout, .user = user_};
+    if (!exists(command.arguments.front()))
+        command.arguments.front() = name;
+    command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+    command.output_limit = 256 * kibibyte;
+    return run(command);
+}
+
+void Controller::ask(const std::optional<Spool>& spool, Seconds now, Record& record) const
+{
+    if (spool ? !take_turn(spool->path("questions"), record.key, wall_now())
+              : record.key.array_job.has_value())
+        return;
+    const auto answer = call("scontrol", {"--local", "show", "job", job_argument(record.key)}, 0.7);
+    if (answer)
+        read_job_description(answer->out, now, record);
+    if (!record.controller)
+        record.missing.push_back("slurmctld's reason for ending the step: " +
+                                 (answer ? clip(trim(answer->err), 200) : answer.error().message));
+}
+
+void Controller::kill_step(const RecordKey& key) const
+{
+    const std::string target =
+        key.step == "batch" ? job_argument(key) : format("{}.{}", job_argument(key), key.step);
+    static_cast<void>(call("scancel", {"--quiet", "--signal=KILL", target}, 5));
+}
+
+} // namespace swhy::node

@@ -1,0 +1,74 @@
+#include "plugin/spank.h"
+
+#include "base/file.h"
+#include "base/format.h"
+
+#include <unistd.h>
+
+namespace swhy::plugin {
+namespace {
+
+constexpr std::string_view config_argument = "conf=";
+
+} // namespace
+
+std::string Spank::config_file() const
+{
+    for (const std::string& argument : arguments_)
+        if (argument.starts_with(config_argument))
+            return argument.substr(config_argument.size());
+    return {};
+}
+
+Strings Spank::unknown_arguments() const
+{
+    Strings unknown = arguments_;
+    std::erase_if(unknown, [](const std::string& argument) { return argument.starts_with(config_argument); });
+    return unknown;
+}
+
+Strings Spank::command() const
+{
+    int count = 0;
+    char** words = nullptr;
+    Strings command;
+    if (spank_get_item(handle_, S_JOB_ARGV, &count, &words) == ESPANK_SUCCESS)
+        for (int index = 0; index < count && words && words[index]; ++index)
+            command.emplace_back(words[index]);
+    return command;
+}
+
+std::string Spank::step() const
+{
+    // SLURM_BATCH_SCRIPT and its kin, which are part of the protocol.
+    switch (const auto id = item<std::uint32_t>(S_JOB_STEPID)) {
+    case 0xfffffffb:
+        return "batch";
+    case 0xfffffffc:
+        return "extern";
+    case 0xfffffffa:
+        return "interactive";
+    default:
+        return std::to_string(id);
+    }
+}
+
+Environment Spank::environment() const
+{
+    return make_environment(item<char**>(S_JOB_ENV));
+}
+
+void Spank::change_environment(const StringMap& set, const Strings& unset) const
+{
+    for (const std::string& name : unset)
+        spank_unsetenv(handle_, name.c_str());
+    for (const auto& [name, value] : set)
+        spank_setenv(handle_, name.c_str(), value.c_str(), 1);
+}
+
+void say(const std::string& message)
+{
+    static_cast<void>(write_all(STDERR_FILENO, format("swhy: {}\n", printable(message))));
+}
+
+} // namespace swhy::plugin

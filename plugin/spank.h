@@ -1,0 +1,50 @@
+// SPANK's C interface, in C++ terms.
+#pragma once
+
+#include "base/environment.h"
+
+#include <cstdint>
+#include <sys/types.h>
+
+extern "C" {
+#include <slurm/spank.h>
+}
+
+namespace swhy::plugin {
+
+class Spank {
+public:
+    Spank(spank_t handle, int count, char** arguments)
+        : handle_(handle), arguments_(arguments, arguments + count)
+    {
+    }
+
+    spank_t handle() const { return handle_; }
+    // From conf=FILE in plugstack.conf; empty for the system's file.
+    std::string config_file() const;
+    Strings unknown_arguments() const;
+
+    // The type must be the one that spank.h gives for the item. Zero where Slurm has no value.
+    template <class T>
+    T item(spank_item_t which) const
+    {
+        T value{};
+        return spank_get_item(handle_, which, &value) == ESPANK_SUCCESS ? value : T{};
+    }
+    Strings command() const;
+    // "batch", "extern", "interactive" or a number.
+    std::string step() const;
+
+    // The job's variables, on a node.
+    Environment environment() const;
+    void change_environment(const StringMap& set, const Strings& unset) const;
+
+private:
+    spank_t handle_;
+    Strings arguments_;
+};
+
+// "swhy: MESSAGE" on this process's standard error, without Slurm's own prefix.
+void say(const std::string& message);
+
+} // namespace swhy::plugin

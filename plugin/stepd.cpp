@@ -1,0 +1,301 @@
+#include "plugin/stepd.h"
+
+#include "base/format.h"
+#include "config/built_in.h"
+#include "net/pin.h"
+#include "node/channel.h"
+#include "node/tracer.h"
+#include "plugin/carried.h"
+#include "plugin/job_facts.h"
+#include "runtime/launch.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace swhy::plugin::stepd {
+namespace {
+
+// All the waiting that one step's hooks may do; srun may add its own.
+constexpr Seconds total_patience = 1.8;
+constexpr Seconds record_patience = 1.0;
+constexpr Seconds check_patience = 1.4;
+// In a wide step, only the first few nodes speak for themselves.
+constexpr std::uint32_t speaking_nodes = 4;
+
+enum class Permission { undecided, granted, refused };
+
+// In a page that slurmstepd shares with its tasks.
+struct Shared {
+    std::atomic<Permission> permission{Permission::undecided};
+    std::atomic<int> milliseconds_used{0};
+};
+
+struct Step {
+    Config config;
+    Mode mode = Mode::on;
+    Seconds origin = 0;
+    Record record;
+    net::PinResult pinned;
+    RuntimeCheck runtime_check = RuntimeCheck::warn;
+    std::string requirements;
+    Shared* shared = nullptr;
+    node::Channel watcher;
+    std::vector<Task> tasks;
+    std::size_t tasks_ended = 0;
+    bool wait_at_exit = false;
+};
+
+// Null where swhy has nothing to do with the step.
+Step* step = nullptr;
+
+void remove_carried_variables(const Spank& spank, const Environment& environment)
+{
+    Strings names;
+    for (const auto& [name, value] : environment)
+        if (name.starts_with(carried_prefix))
+            names.push_back(name);
+    spank.change_environment({}, names);
+}
+
+void shape_environment(const Spank& spank, Environment& environment)
+{
+    const Record& record = step->record;
+    step->pinned = net::pin({step->config, environment, record});
+    StringMap set = step->pinned.set;
+    set[step_variable] = record.key.step;
+    if (record.is_batch() && record.key.array_job)
+        set[array_variable] = format("{}_{}", *record.key.array_job, record.key.array_task.value_or(0));
+    Strings unset = step->pinned.unset;
+    unset.emplace_back(launch_variable);
+    spank.change_environment(set, unset);
+    for (const std::string& name : unset)
+        environment.erase(name);
+    for (auto& [name, value] : set)
+        environment[name] = std::move(value);
+}
+
+void read_requests(const Environment& environment)
+{
+    // The variables may have been set by --export alone, where srun and sbatch never saw them.
+    auto requests = unpack<RuntimeRequests>(environment, requests_variable).value_or(RuntimeRequests{});
+    requests.renew({}, {}, environment);
+    step->runtime_check = parse_enum<RuntimeCheck>(requests.check.value)
+                              .value_or(step->config.runtime_check_in(step->record.partition));
+    step->requirements = requests.require.value;
+    if (step->mode != Mode::on) {
+        step->runtime_check = RuntimeCheck::warn;
+        step->requirements.clear();
+    }
+}
+
+void start_tracing(Record& record)
+{
+    const Status traced =
+        step->config.tracer ? node::trace_descendants(record.key.job) : Error{"swhy.toml turns it off"};
+    record.traced = static_cast<bool>(traced);
+    if (!traced)
+        record.missing.push_back(
+            "deaths of child processes, senders of signals and failed connects, which need the tracer: " +
+            traced.error().message);
+}
+
+void start_watcher(const Spank& spank, const Environment& environment)
+{
+    Environment own{{"PATH", "/usr/local/bin:/usr/bin:/bin"}};
+    for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
+        if (const char* value = std::getenv(name))
+            own[name] = value;
+    auto ends = node::Channel::make_pair();
+    const Status started = ends ? start_detached({format("{}/swhy-step", built_in::helper_folder)}, own,
+                                                 ends->second.descriptor())
+                                : ends.error();
+    if (!started) {
+        slurm_error("swhy: no record of this step: %s", started.error().message.c_str());
+        return;
+    }
+    step->watcher = std::move(ends->first);
+
+    const std::string stepd_path = read_link("/proc/self/exe");
+    node::Begin begin{job_user(spank),
+                      getpid(),
+                      step->origin,
+                      spank.config_file(),
+                      format("{}/bin", dir_name(dir_name(stepd_path))),
+                      step->mode,
+                      step->runtime_check,
+                      step->record};
+    Record& record = begin.record;
+    record.command = recordable_command(record.command);
+    record.variables = recordable_variables(step->config, environment);
+    if (record.submission)
+        record.submission->cpu_features.clear();
+    // Only now, so that the watcher is not taken for a part of the job.
+    start_tracing(record);
+    if (!step->watcher.send({.begin = std::move(begin)}))
+        step->watcher = {};
+}
+
+std::string file_behind(int descriptor)
+{
+    struct stat status {};
+    const bool is_file =
+        fstat(descriptor, &status) == 0 && !S_ISFIFO(status.st_mode) && !S_ISSOCK(status.st_mode);
+    return is_file ? read_link(format("/proc/self/fd/{}", descriptor)) : "";
+}
+
+node::FirstTask check_first_task(const Environment& environment, std::vector<Notice> network_warnings)
+{
+    Record& record = step->record;
+    if (const std::string node = lookup(environment, "SLURMD_NODENAME"); !node.empty())
+        record.key.node = node;
+    record.work_dir = read_link("/proc/self/cwd");
+    node::FirstTask task{record.key.node,
+                         parse_integer<std::uint32_t>(lookup(environment, "SLURM_RESTART_COUNT")).value_or(0),
+                         record.work_dir, file_behind(STDOUT_FILENO), file_behind(STDERR_FILENO)};
+    task.warnings = std::move(network_warnings);
+    task.refusal = step->pinned.refusal;
+    if (task.refusal)
+        return task;
+    auto check =
+        runtime::check_launch(step->config, environment, record, step->runtime_check, step->requirements);
+    task.runtime = std::move(check.facts);
+    task.refusal = std::move(check.refusal);
+    task.warnings.insert(task.warnings.end(), check.warnings.begin(), check.warnings.end());
+    return task;
+}
+
+// srun prints the other warnings of its step: launchers parse the first line of an `srun -o` file.
+void speak(const node::FirstTask& task)
+{
+    const Record& record = step->record;
+    if (step->mode != Mode::on || record.node_index >= speaking_nodes)
+        return;
+    const bool to_terminal = record.launch && record.launch->output.empty();
+    for (const Notice& warning : task.warnings)
+        if (record.is_batch() || (to_terminal && name_of(warning.kind).starts_with("net.")))
+            say(format("{}: {}", task.node, notice_text(warning)));
+    if (task.refusal)
+        say(format("{}: {}", task.node, notice_text(*task.refusal)));
+}
+
+void run_first_task(const Environment& environment, const std::vector<Notice>& late_warnings)
+{
+    const Seconds started = monotonic_now();
+    std::vector<Notice> warnings = step->pinned.warnings;
+    warnings.insert(warnings.end(), late_warnings.begin(), late_warnings.end());
+    node::FirstTask task = check_first_task(environment, std::move(warnings));
+    speak(task);
+    const bool refused = task.refusal.has_value();
+    // The batch step's last lines are written to the script's own standard error.
+    step->watcher.send({.first_task = std::move(task)},
+                       step->record.is_batch() && step->mode == Mode::on ? STDERR_FILENO : -1);
+    step->shared->milliseconds_used = static_cast<int>((monotonic_now() - started) * 1000);
+    step->shared->permission = refused ? Permission::refused : Permission::granted;
+}
+
+bool is_refused()
+{
+    if (step->pinned.refusal)
+        return true;
+    const bool may_refuse = step->runtime_check == RuntimeCheck::block || !step->requirements.empty();
+    const Deadline deadline(check_patience);
+    while (may_refuse && step->shared->permission == Permission::undecided && !deadline.passed())
+        sleep_for(0.001);
+    return step->shared->permission == Permission::refused;
+}
+
+std::optional<node::Reply> await_watcher(Seconds most)
+{
+    const Seconds started = monotonic_now();
+    const Seconds left = total_patience - step->shared->milliseconds_used / 1000.0;
+    const auto reply = step->watcher.await_reply(Deadline(std::min(most, left)));
+    step->shared->milliseconds_used += static_cast<int>((monotonic_now() - started) * 1000);
+    return reply;
+}
+
+} // namespace
+
+void begin(const Spank& spank)
+{
+    // The extern step has no tasks, only the ssh logins that it adopts.
+    if (spank.step() == "extern")
+        return;
+    const Seconds origin = monotonic_now();
+    Config config = load_config(spank.config_file());
+    // Until the tasks' streams are set up, this goes only to slurmd's log.
+    for (const std::string& problem : config.problems)
+        slurm_error("swhy: %s", problem.c_str());
+    Environment environment = spank.environment();
+    const Mode mode = config.mode_in(lookup(environment, "SLURM_JOB_PARTITION"));
+    if (mode != Mode::on)
+        remove_carried_variables(spank, environment);
+    if (mode == Mode::off)
+        return;
+    void* page = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return;
+
+    step = new Step{std::move(config), mode, origin, begin_record(spank, environment)};
+    step->shared = new (page) Shared;
+    runtime::note_cpu(step->record);
+    read_requests(environment);
+    if (mode == Mode::on)
+        shape_environment(spank, environment);
+    step->record.network.pinning = step->pinned.pinning;
+    start_watcher(spank, environment);
+}
+
+void task_forked(const Spank& spank)
+{
+    if (!step)
+        return;
+    const auto pid = spank.item<pid_t>(S_TASK_PID);
+    step->tasks.push_back({spank.item<std::uint32_t>(S_TASK_GLOBAL_ID), pid});
+    // Read here, since a short task may be gone before the watcher could look.
+    if (step->tasks.size() == spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT))
+        step->watcher.send({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
+}
+
+void in_task(const Spank& spank)
+{
+    if (!step)
+        return;
+    const bool first = spank.item<int>(S_TASK_ID) == 0;
+    if (first || !step->pinned.contested.empty()) {
+        const Environment environment = spank.environment();
+        const net::PinResult yielded = net::yield_to_user(step->pinned, environment, step->record.command);
+        spank.change_environment(yielded.set, yielded.unset);
+        if (first)
+            run_first_task(environment, yielded.warnings);
+    }
+    // Under `optional`, Slurm would ignore an error from this hook.
+    if (is_refused())
+        _exit(EXIT_FAILURE);
+}
+
+void task_ended(const Spank& spank)
+{
+    if (!step)
+        return;
+    const Ending end =
+        ending_from_status(spank.item<int>(S_TASK_EXIT_STATUS), monotonic_now() - step->origin);
+    const bool sent =
+        step->watcher.send({.ended = Task{.id = spank.item<std::uint32_t>(S_TASK_GLOBAL_ID), .end = end}});
+    // Slurm removes the cgroups next, and srun may return before the exit hook.
+    if (++step->tasks_ended == step->tasks.size() && sent)
+        step->wait_at_exit = await_watcher(record_patience) == node::Reply::wait_at_exit;
+}
+
+void finish(const Spank& /*spank*/)
+{
+    if (!step)
+        return;
+    if (step->watcher.send({.exit = true}) && (step->wait_at_exit || step->tasks.empty()))
+        await_watcher(total_patience);
+    step->watcher = {};
+}
+
+} // namespace swhy::plugin::stepd
