@@ -383,8 +383,19 @@ std::optional<Attempts> Job::load(const Part& part)
         evidence.superseded = true;
         attempts.earlier.push_back(std::move(evidence));
     }
+    attach_view(part, attempts);
+    return attempts;
+}
+
+void Job::attach_view(const Part& part, Attempts& attempts)
+{
+    Evidence& latest = attempts.latest;
     if (!part.slurm)
-        return attempts;
+        return;
+    // Accounting may know a later job with this id, which left no records.
+    if (!part.slurm->from_controller && !latest.records.empty() &&
+        are_of_earlier_job(latest.records, *part.slurm))
+        attempts = {{.job = latest.job, .owner = owner, .only_step = target.step}};
 
     SlurmJob& facts = latest.slurm.emplace(part.slurm->facts);
     if (!part.slurm->from_controller)
@@ -398,7 +409,6 @@ std::optional<Attempts> Job::load(const Part& part)
             down_nodes_[nodes] = session_.down_nodes(slurm_cluster(), nodes);
         facts.down_nodes = down_nodes_[nodes];
     }
-    return attempts;
 }
 
 // For a part that Slurm has no view of: its records are older than a sibling that Slurm does know.

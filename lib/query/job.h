@@ -41,6 +41,8 @@ public:
     std::optional<Attempts> load(const Part& part);
     // Adds accounting's view to the parts that there are, asking once at most. False if it added nothing.
     bool consult_accounting();
+    // load() does this; it is needed again after consult_accounting().
+    void attach_view(const Part& part, Attempts& attempts);
 
 private:
     explicit Job(Session& session) : session_(session) {}

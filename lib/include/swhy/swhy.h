@@ -55,8 +55,8 @@ swhy_answer* swhy_show(const swhy_context* context, const char* job);
 swhy_answer* swhy_list(const swhy_context* context);
 /* What differed between two runs. */
 swhy_answer* swhy_diff(const swhy_context* context, const char* first_job, const char* second_job);
-/* Writes an archive for a support ticket, and never replaces a file. With a NULL `path` it writes
- * nothing, and only says what the archive would hold. */
+/* Writes an archive for a support ticket, and never replaces a file. An empty `path` is
+ * swhy-JOB.tar.gz. With NULL it writes nothing, and only says what the archive would hold. */
 swhy_answer* swhy_bundle(const swhy_context* context, const char* job, const char* path, int with_logs);
 
 /* This host's address for workers to dial. `spec` is as for --netif, or NULL. */

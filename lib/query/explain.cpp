@@ -1,0 +1,231 @@
+#include "query/answers.h"
+
+#include "base/format.h"
+#include "base/hostlist.h"
+#include "query/fold.h"
+#include "query/recent.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace swhy::query {
+namespace {
+
+Value nullable(const std::string& text)
+{
+    return text.empty() ? Value() : Value(text);
+}
+
+// Every answer has every field, whatever was asked about.
+Value to_answer(Folded folded, const Job* job, const Outcome* single)
+{
+    if (job)
+        folded.verdict.missing.insert(folded.verdict.missing.end(), job->missing.begin(), job->missing.end());
+    Value answer = encode_full(folded.verdict);
+    answer.add("user", job ? Value(store::user_name(job->owner)) : Value());
+    answer.add("cluster", nullable(job ? job->cluster : ""));
+    answer.add("restart", single ? single->restart : 0);
+    answer.add("earlier_attempts", single ? encode_full(single->earlier) : Value::array());
+    answer.add("groups", encode_full(folded.groups));
+    answer.add("rerun", encode_full(folded.rerun));
+    return answer;
+}
+
+Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
+{
+    if (job.is_single() || (!job.is_array() && outcomes.size() == 1))
+        return {outcomes[0].verdict};
+    Target whole = job.target;
+    whole.step.clear();
+    return fold(whole.text(), outcomes, job.is_array() ? Plurality::array : Plurality::parts);
+}
+
+Result<LogTail> read_given(const std::string& path, bool& cut)
+{
+    constexpr Bytes tail_size = 4 * log_tail_size;
+    struct stat status {};
+    const bool is_pipe = path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
+    auto file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
+                : is_pipe   ? open_file(path, O_RDONLY | O_NONBLOCK)
+                            : open_regular(path);
+    if (!file)
+        return file.error();
+    // Opened so as not to wait for a writer that never comes; one that is there is waited for.
+    if (is_pipe && path != "-")
+        fcntl(file->get(), F_SETFL, 0);
+    const auto tail = read_tail(file->get(), tail_size);
+    if (!tail)
+        return Error{format("{}: {}", path, tail.error().message)};
+    cut = tail->size() > tail_size - 4 * kibibyte;
+    return LogTail{path == "-" ? "standard input" : is_pipe ? path : real_path(path), clean_lines(*tail)};
+}
+
+// slurm-123.out may have come from another cluster, or from an earlier job 123.
+bool may_have_written(Job& job, const std::string& path)
+{
+    const auto attempts = job.load(job.parts[0]);
+    if (!attempts)
+        return false;
+    Strings outputs;
+    for (const Record& record : attempts->latest.records)
+        outputs.insert(outputs.end(), {record.output, record.error_output});
+    if (const auto& slurm = attempts->latest.slurm; slurm && slurm->state != "PENDING")
+        outputs.insert(outputs.end(), {slurm->output, slurm->error_output});
+    store::UserFiles files(job.owner);
+    struct stat given {};
+    stat(path.c_str(), &given);
+    return std::any_of(outputs.begin(), outputs.end(), [&](const std::string& output) {
+        if (output == path)
+            return true;
+        if (base_name(output) != base_name(path))
+            return false;
+        // It was moved here, or it is a copy.
+        const auto original = files.open(output);
+        struct stat status {};
+        return original ? fstat(original->get(), &status) == 0 && status.st_size == given.st_size
+                        : original.error().code == ENOENT;
+    });
+}
+
+Result<Value> explain_file(Session& session, const std::string& path)
+{
+    bool cut = false;
+    const auto log = read_given(path, cut);
+    if (!log)
+        return log.error();
+    Explainer explainer(session);
+    const auto named = target_of_output(path);
+    if (const auto target = named ? named : job_that_wrote(session, path))
+        if (auto job = Job::find(session, *target); job && may_have_written(*job, log->path))
+            return explain_job(*job, explainer.explain(*job, job->is_single() ? &*log : nullptr));
+
+    Evidence evidence{.job = named ? named->text() : path, .logs = {*log}};
+    if (cut)
+        evidence.missing.emplace_back("Only the last 1 MiB of the log was read.");
+    return to_answer({explainer.diagnose(evidence)}, nullptr, nullptr);
+}
+
+bool looks_like_path(std::string_view text)
+{
+    return text.empty() || text[0] < '0' || text[0] > '9' || contains(text, "/");
+}
+
+} // namespace
+
+Result<Job> find_job(Session& session, const std::optional<std::string>& what)
+{
+    if (what) {
+        const auto named = target_of_output(*what);
+        auto target = named ? *named : parse_target(*what);
+        if (!target)
+            if (auto writer = job_that_wrote(session, *what))
+                target = std::move(*writer);
+        return target ? Job::find(session, *target) : target.error();
+    }
+    const auto latest = recent_jobs(session, 1);
+    if (!latest)
+        return latest.error();
+    if (latest->empty())
+        return Error{
+            format("found no job of {}; name one, or its output file", store::user_name(session.user()))};
+    return Job::find(session, latest->front().target());
+}
+
+Result<Value> explain_job(Job& job, const std::vector<Outcome>& outcomes)
+{
+    if (outcomes.empty())
+        return Error{
+            format("no job {}: its records are those of an earlier job with the same id", job.target.text())};
+    const Folded folded = fold_job(job, outcomes);
+    return to_answer(folded, &job, folded.groups.empty() ? outcomes.data() : nullptr);
+}
+
+Result<Value> explain(Session& session, std::optional<std::string> what)
+{
+    if (what && !parse_target(*what)) {
+        if (*what == "-" || exists(*what))
+            return explain_file(session, *what);
+        if (looks_like_path(*what) && !target_of_output(*what) && !trim(*what).empty()) {
+            const Error absent = system_error(clip(*what, 200));
+            if (what->find_first_of("./") != std::string::npos)
+                return absent;
+            return bad_call(format("\"{}\" is no job, file or command; to find jobs by name, use --name",
+                                   clip(*what, 60)));
+        }
+    }
+    auto job = find_job(session, what);
+    if (!job)
+        return job.error();
+    return explain_job(*job, Explainer(session).explain(*job));
+}
+
+Result<Value> explain_name(Session& session, const std::string& name)
+{
+    const auto found = jobs_named(session, name);
+    if (!found)
+        return found.error();
+    Explainer explainer(session);
+    std::vector<Outcome> outcomes;
+    std::optional<Job> first;
+    Strings ids;
+    for (auto recent = found->rbegin(); recent != found->rend(); ++recent) {
+        session.options.progress(ids.size(), found->size());
+        auto job = Job::find(session, recent->target());
+        if (!job)
+            continue;
+        std::vector<Outcome> own = explainer.explain(*job);
+        if (found->size() == 1)
+            return explain_job(*job, own);
+        ids.push_back(std::to_string(recent->id));
+        std::move(own.begin(), own.end(), std::back_inserter(outcomes));
+        if (!first)
+            first.emplace(std::move(*job));
+    }
+    if (outcomes.empty())
+        return Error{format("found no job of {} named \"{}\"; swhy list shows the recent ones",
+                            store::user_name(session.user()), clip(name, 60))};
+    Folded folded = fold(join(ids, ","), outcomes, Plurality::jobs);
+    folded.verdict.name = name;
+    return to_answer(std::move(folded), &*first, nullptr);
+}
+
+Result<Value> list(Session& session)
+{
+    const auto found = recent_jobs(session, session.options.limit);
+    if (!found)
+        return found.error();
+    Explainer explainer(session);
+    Value jobs = Value::array();
+    Strings missing;
+    for (const Recent& recent : *found) {
+        session.options.progress(jobs.items().size(), found->size());
+        auto job = Job::find(session, recent.target());
+        const std::vector<Outcome> outcomes = job ? explainer.explain(*job) : std::vector<Outcome>();
+        if (outcomes.empty())
+            continue;
+        const Verdict verdict = fold_job(*job, outcomes).verdict;
+        Strings nodes;
+        UnixMillis started = 0;
+        UnixMillis ended = 0;
+        for (const Outcome& outcome : outcomes) {
+            for (std::string& node : expand_hosts(outcome.nodes))
+                nodes.push_back(std::move(node));
+            if (outcome.started != 0)
+                started = started == 0 ? outcome.started : std::min(started, outcome.started);
+            ended = std::max(ended, outcome.verdict.state == "RUNNING" ? wall_now() : outcome.ended);
+        }
+        Value& row = jobs.push(Value::object());
+        row.set("job", verdict.job).set("name", verdict.name).set("state", verdict.state);
+        row.set("user", store::user_name(job->owner)).set("cluster", nullable(job->cluster));
+        row.set("submitted", recent.submitted).set("nodes", fold_hosts(std::move(nodes)));
+        row.set("elapsed", started == 0 ? Value() : Value(static_cast<double>(ended - started) / 1000));
+        row.set("cause", encode_full(verdict.cause)).set("warnings", verdict.warnings.size());
+    }
+    if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
+        missing.push_back(format("Slurm could not be asked: {}.", problem->message));
+    return Value().set("jobs", std::move(jobs)).set("missing", encode_full(missing));
+}
+
+} // namespace swhy::query

@@ -1,0 +1,405 @@
+#include "query/fold.h"
+
+#include "base/format.h"
+#include "base/hostlist.h"
+#include "query/patterns.h"
+
+#include <algorithm>
+#include <ctime>
+#include <tuple>
+
+namespace swhy::query {
+namespace {
+
+constexpr std::size_t most_named = 40;
+
+// Findings that say the same, and whose they are.
+struct Bunch {
+    const Finding* first = nullptr;
+    Outcomes members;
+    std::size_t count = 0;
+    Confidence confidence = Confidence::confirmed;
+    Strings nodes;
+    bool uniform = true; // Their summaries are the same to the letter.
+};
+
+// What differs between two runs of the same failure is left out: nodes, times, and the ids of processes.
+std::string likeness(const Finding& finding, const Outcome& outcome)
+{
+    const std::string summary = without_nodes(finding, outcome.nodes);
+    const auto parts = words(summary);
+    std::string key(name_of(finding.kind));
+    for (std::size_t at = 0; at < parts.size(); ++at) {
+        const bool is_number = parts[at][0] >= '0' && parts[at][0] <= '9';
+        const std::string_view next =
+            at + 1 < parts.size() ? parts[at + 1].substr(0, parts[at + 1].find_first_of(",;:)")) : "";
+        const std::string_view previous = at > 0 ? parts[at - 1] : "";
+        if (is_number && (next == "s" || next == "min" || next == "h" || next == "d"))
+            ++at;
+        else if (!is_number ||
+                 !(previous.ends_with("task") || previous.ends_with("pid") || previous.ends_with("rank")))
+            key.append(" ").append(parts[at]);
+    }
+    return key;
+}
+
+class Bunches {
+public:
+    void add(const std::string& key, const Finding& finding, const Outcome& outcome)
+    {
+        const auto [place, is_new] = places_.try_emplace(key, list.size());
+        if (is_new)
+            list.push_back({&finding});
+        Bunch& bunch = list[place->second];
+        if (!bunch.members.empty() && bunch.members.back() == &outcome)
+            return;
+        bunch.members.push_back(&outcome);
+        bunch.count += outcome.count();
+        bunch.confidence = std::min(bunch.confidence, finding.confidence);
+        bunch.uniform &= finding.summary == bunch.first->summary;
+        for (std::string& node : finding.node ? Strings{*finding.node} : expand_hosts(outcome.nodes))
+            bunch.nodes.push_back(std::move(node));
+    }
+
+    std::vector<Bunch> list;
+
+private:
+    std::map<std::string, std::size_t> places_;
+};
+
+std::vector<std::uint32_t> indexes_of(const Outcomes& outcomes)
+{
+    std::vector<std::uint32_t> indexes;
+    for (const Outcome* outcome : outcomes)
+        indexes.insert(indexes.end(), outcome->indexes.begin(), outcome->indexes.end());
+    return indexes;
+}
+
+std::string clock_time(UnixMillis at)
+{
+    const std::time_t seconds = at / 1000;
+    std::tm local{};
+    char text[32] = "";
+    if (localtime_r(&seconds, &local))
+        std::strftime(text, sizeof text, "%H:%M:%S on %Y-%m-%d", &local);
+    return text;
+}
+
+// How much a part's cause says. The script that only passed a failure on says least.
+int depth(const Finding& cause)
+{
+    const std::string_view kind = name_of(cause.kind);
+    if (cause.kind == Kind::none || cause.kind == Kind::unknown)
+        return cause.kind == Kind::none ? 0 : 1;
+    if (cause.kind == Kind::cancel_script_ended)
+        return 2;
+    if (kind.starts_with("task.") && cause.step == "batch")
+        return 3;
+    if (kind.starts_with("cancel.") || kind.starts_with("timeout."))
+        return 4;
+    return cause.kind == Kind::task_exit ? 5 : cause.kind == Kind::task_killed ? 6 : 7;
+}
+
+class Folder {
+public:
+    Folder(const std::vector<Outcome>& outcomes, Plurality plurality)
+        : outcomes_(outcomes), plurality_(plurality), noun_(plurality == Plurality::array   ? "task"
+                                                            : plurality == Plurality::parts ? "part"
+                                                                                            : "job")
+    {
+        for (const Outcome& outcome : outcomes) {
+            const Verdict& verdict = outcome.verdict;
+            total_ += outcome.count();
+            failures_ += outcome.failed() ? outcome.count() : 0;
+            const bool by_summary = outcome.failed() || verdict.state == "PENDING";
+            causes_.add(by_summary ? likeness(verdict.cause, outcome) : verdict.state, verdict.cause,
+                        outcome);
+            for (const Finding& warning : verdict.warnings)
+                warnings_.add(likeness(warning, outcome), warning, outcome);
+        }
+        const auto rank = [&](const Bunch& bunch) {
+            return std::tuple(bunch.first->kind != Kind::none,
+                              plurality == Plurality::parts ? depth(*bunch.first) : 0, bunch.count);
+        };
+        std::stable_sort(causes_.list.begin(), causes_.list.end(),
+                         [&](const Bunch& a, const Bunch& b) { return rank(a) > rank(b); });
+        std::stable_sort(warnings_.list.begin(), warnings_.list.end(),
+                         [](const Bunch& a, const Bunch& b) { return a.count > b.count; });
+    }
+
+    Folded fold(std::string job) const
+    {
+        Folded folded{{.job = std::move(job),
+                       .name = outcomes_[0].verdict.name,
+                       .state = state(),
+                       .slurm_says = slurm_says()}};
+        Verdict& verdict = folded.verdict;
+        for (const Bunch& bunch : causes_.list)
+            folded.groups.push_back(group(bunch));
+        constexpr std::size_t most_warnings = 8;
+        for (const Bunch& bunch : warnings_.list)
+            if (verdict.warnings.size() < most_warnings)
+                verdict.warnings.push_back(finding(bunch, "", ""));
+        verdict.missing = missing();
+
+        const Bunch& first = causes_.list[0];
+        if (failures_ == 0)
+            verdict.cause = no_failure(folded);
+        else if (plurality_ == Plurality::parts)
+            explain_parts(verdict);
+        else {
+            verdict.cause = finding(first, " failed", " this way");
+            const Strings& patterns = folded.groups[0].patterns;
+            verdict.cause.evidence.insert(verdict.cause.evidence.begin() + 1, patterns.begin(),
+                                          patterns.end());
+        }
+
+        Outcomes over;
+        for (const Outcome& outcome : outcomes_)
+            if (outcome.failed() && !outcome.is_live())
+                over.push_back(&outcome);
+        if (plurality_ == Plurality::array && !over.empty())
+            folded.rerun = "--array=" + fold_numbers(indexes_of(over));
+        return folded;
+    }
+
+private:
+    static std::string summary(const Bunch& bunch)
+    {
+        const Finding& first = *bunch.first;
+        return bunch.uniform ? first.summary : without_nodes(first, bunch.members[0]->nodes);
+    }
+
+    // "3 of 60 tasks", "all 60 tasks"
+    std::string share(std::size_t count) const
+    {
+        if (count == total_)
+            return total_ == 1   ? format("its one {}", noun_)
+                   : total_ == 2 ? format("both {}s", noun_)
+                                 : format("all {} {}s", total_, noun_);
+        return format("{} of {} {}s", count, total_, noun_);
+    }
+
+    // "Tasks 7, 27 and 47"
+    std::string names(const Outcomes& members) const
+    {
+        Strings each;
+        if (plurality_ == Plurality::array) {
+            const auto indexes = indexes_of(members);
+            if (indexes.size() > most_named)
+                return "Tasks " + clip(fold_numbers(indexes), 4 * kibibyte);
+            for (const std::uint32_t index : indexes)
+                each.push_back(std::to_string(index));
+        }
+        else
+            for (const Outcome* member : members)
+                if (each.size() < most_named)
+                    each.push_back(member->verdict.job);
+        if (members.size() > each.size())
+            each.push_back(format("{} more", members.size() - each.size()));
+        return format("{}{} {}", plurality_ == Plurality::array ? "Task" : "Job", each.size() == 1 ? "" : "s",
+                      join_and(each));
+    }
+
+    // The first member's finding, told of them all.
+    Finding finding(const Bunch& bunch, std::string_view verb, std::string_view how) const
+    {
+        Finding told = *bunch.first;
+        const auto moment = gather_in_moment(bunch.members, outcomes_);
+        told.confidence = bunch.confidence;
+        told.summary =
+            format("{}{}{}: {}", share(bunch.count), verb, moment ? " together" : "", summary(bunch));
+        if (!told.evidence.empty() && total_ > 1)
+            told.evidence[0] = format("In {}: {}", bunch.members[0]->verdict.job, told.evidence[0]);
+        if (verb.empty() && moment)
+            told.evidence.push_back(sentence(*moment, bunch));
+        const std::string who = names(bunch.members);
+        if (verb.empty())
+            told.evidence.push_back(format("{} had this warning.", who));
+        else
+            told.evidence.insert(told.evidence.begin(), format("{}{}{}.", who, verb, how));
+        return told;
+    }
+
+    static std::string of_them(std::size_t count, const Bunch& bunch)
+    {
+        return count == bunch.members.size() ? "They all" : format("{} of them", count);
+    }
+
+    static std::string sentence(const MomentPattern& moment, const Bunch& bunch)
+    {
+        return format("{} ended within {} of each other, at {}.", of_them(moment.count, bunch),
+                      format_duration(std::max(moment.width, 0.1)), clock_time(moment.at));
+    }
+
+    Group group(const Bunch& bunch) const
+    {
+        const Verdict& example = bunch.members[0]->verdict;
+        const bool failed = bunch.first->kind != Kind::none;
+        Group made{.kind = bunch.first->kind,
+                   .confidence = bunch.confidence,
+                   .summary = failed || example.state == "PENDING" || example.state.empty()
+                                  ? summary(bunch)
+                                  : lower(example.state),
+                   .count = bunch.count,
+                   .nodes = fold_hosts(bunch.nodes),
+                   .example = example.job};
+        if (plurality_ == Plurality::array)
+            made.indexes = fold_numbers(indexes_of(bunch.members));
+        else
+            for (const Outcome* member : bunch.members)
+                made.jobs.push_back(member->verdict.job);
+        if (!failed || plurality_ == Plurality::parts)
+            return made;
+        if (const auto node = gather_on_node(bunch.members, outcomes_))
+            made.patterns.push_back(format(
+                "{} failed on {}, which ran {} of the {} {}s: suspect that node, and try --exclude={}.",
+                of_them(node->failed, bunch), node->node, node->ran, node->total, noun_, node->node));
+        if (const auto moment = gather_in_moment(bunch.members, outcomes_))
+            made.patterns.push_back(sentence(*moment, bunch));
+        return made;
+    }
+
+    Finding no_failure(const Folded& folded) const
+    {
+        Finding cause{.kind = Kind::none, .confidence = Confidence::confirmed};
+        Strings states;
+        for (const Group& group : folded.groups) {
+            cause.confidence = std::min(cause.confidence, group.confidence);
+            states.push_back(
+                format("{} {}", group.count, lower(causes_.list[states.size()].members[0]->verdict.state)));
+        }
+        const Bunch& first = causes_.list[0];
+        const std::string_view state = first.members[0]->verdict.state;
+        if (states.size() > 1)
+            cause.summary = format("no {} has failed: {}", noun_, join(states, ", "));
+        else if (state == "PENDING") {
+            cause = *first.first;
+            cause.summary = format("{}: {}", share(total_), cause.summary);
+        }
+        else
+            cause.summary = format("{} {}{}", share(total_), state == "RUNNING" && total_ > 1 ? "are " : "",
+                                   folded.groups[0].summary);
+
+        // Workers that lose their driver exit with 0, so what most of them share is the answer.
+        if (!warnings_.list.empty() && warnings_.list[0].count * 2 >= total_) {
+            const Finding& shared = folded.verdict.warnings[0];
+            cause.summary = format("no {} failed, but {}", noun_, shared.summary);
+            cause.confidence = std::min(cause.confidence, shared.confidence);
+            cause.evidence = shared.evidence;
+            cause.advice = shared.advice;
+        }
+        return cause;
+    }
+
+    // The parts are one job, so the deepest cause is its cause and the others followed.
+    void explain_parts(Verdict& verdict) const
+    {
+        const Bunch& first = causes_.list[0];
+        verdict.cause = *first.first;
+        verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
+        verdict.consequences = first.members[0]->verdict.consequences;
+        for (const Bunch& other : causes_.list)
+            if (&other != &first && other.first->kind != Kind::none) {
+                verdict.consequences.push_back(*other.first);
+                verdict.consequences.back().summary =
+                    format("in {}, {}", other.members[0]->verdict.job, other.first->summary);
+            }
+        for (const Outcome& outcome : outcomes_)
+            verdict.steps.insert(verdict.steps.end(), outcome.verdict.steps.begin(),
+                                 outcome.verdict.steps.end());
+    }
+
+    std::string state() const
+    {
+        for (const char* live : {"RUNNING", "PENDING"})
+            for (const Outcome& outcome : outcomes_)
+                if (outcome.verdict.state == live)
+                    return live;
+        return (plurality_ == Plurality::parts ? outcomes_[0] : *causes_.list[0].members[0]).verdict.state;
+    }
+
+    std::string slurm_says() const
+    {
+        std::map<std::string, std::size_t> counts;
+        for (const Outcome& outcome : outcomes_)
+            if (!outcome.verdict.slurm_says.empty())
+                counts[outcome.verdict.state] += outcome.count();
+        Strings parts;
+        for (const auto& [state, count] : counts)
+            parts.push_back(format("{} {}", count, state));
+        return join(parts, ", ");
+    }
+
+    // Every damaged record, up to a bound; of the rest, what each group's example lacks.
+    Strings missing() const
+    {
+        constexpr std::size_t most = 5;
+        Strings told;
+        Strings seen;
+        std::size_t damaged = 0;
+        for (const Outcome& outcome : outcomes_)
+            for (const std::string& sentence : outcome.damaged)
+                if (++damaged <= most)
+                    told.push_back(format("{}: {}", outcome.verdict.job, sentence));
+        if (damaged > most)
+            told.push_back(format("{} more records cannot be read.", damaged - most));
+        for (const Bunch& bunch : causes_.list) {
+            const Outcome& example = *bunch.members[0];
+            for (const std::string& sentence : example.verdict.missing)
+                if (seen.size() < most && !contains(seen, sentence) && !contains(example.damaged, sentence)) {
+                    seen.push_back(sentence);
+                    told.push_back(format("{}: {}", example.verdict.job, sentence));
+                }
+        }
+        return told;
+    }
+
+    const std::vector<Outcome>& outcomes_;
+    Plurality plurality_;
+    std::string_view noun_;
+    std::size_t total_ = 0;
+    std::size_t failures_ = 0;
+    Bunches causes_;
+    Bunches warnings_;
+};
+
+} // namespace
+
+std::string without_nodes(const Finding& finding, const std::string& job_nodes)
+{
+    const Strings nodes = expand_hosts(job_nodes);
+    const auto is_node = [&](std::string_view word) {
+        const Strings first = expand_hosts(word, 1);
+        return !first.empty() && (first[0] == finding.node || contains(nodes, first[0]));
+    };
+    std::string text;
+    const auto parts = words(finding.summary);
+    for (std::size_t at = 0; at < parts.size(); ++at) {
+        const std::string_view bare = parts[at].substr(0, parts[at].find_last_not_of(",;:.") + 1);
+        const std::string_view punctuation = parts[at].substr(bare.size());
+        if (!is_node(bare))
+            text.append(text.empty() ? "" : " ").append(parts[at]);
+        else if (text.ends_with(" on"))
+            text.replace(text.size() - 3, 3, punctuation);
+        else if (text == "node" || text.ends_with(" node"))
+            text.replace(text.size() - 4, 4, format("its node{}", punctuation));
+        else
+            text += format("{}its node{}", text.empty() ? "" : " ", punctuation);
+    }
+    return text;
+}
+
+Folded fold(std::string job, const std::vector<Outcome>& outcomes, Plurality plurality)
+{
+    return Folder(outcomes, plurality).fold(std::move(job));
+}
+
+void describe(Fields& field, Group& group)
+{
+    field("kind", group.kind)("confidence", group.confidence)("summary", group.summary)("count", group.count);
+    field("indexes", group.indexes)("jobs", group.jobs)("nodes", group.nodes)("example", group.example);
+    field("patterns", group.patterns);
+}
+
+} // namespace swhy::query

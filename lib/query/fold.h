@@ -1,0 +1,37 @@
+// Many verdicts as one: an array's tasks, a heterogeneous job's parts, or the jobs that share a name.
+#pragma once
+
+#include "query/outcome.h"
+
+namespace swhy::query {
+
+enum class Plurality { array, parts, jobs };
+
+// Those that ended the same way.
+struct Group {
+    Kind kind = Kind::none;
+    Confidence confidence = Confidence::unknown; // The lowest among them.
+    std::string summary;
+    std::size_t count = 0;
+    std::optional<std::string> indexes; // Of an array's tasks, as --array takes them.
+    Strings jobs;                       // Of all but an array.
+    std::string nodes;
+    std::string example; // A job to ask about.
+    Strings patterns;    // Sentences on whether they gather on a node or in a moment.
+};
+
+struct Folded {
+    Verdict verdict;
+    std::vector<Group> groups;        // Failures first, and the commonest first.
+    std::optional<std::string> rerun; // "--array=7,27,47"
+};
+
+// There must be an outcome.
+Folded fold(std::string job, const std::vector<Outcome>& outcomes, Plurality plurality);
+
+// The summary without the nodes that it names: "crash died of SIGSEGV".
+std::string without_nodes(const Finding& finding, const std::string& job_nodes);
+
+void describe(Fields& field, Group& group);
+
+} // namespace swhy::query

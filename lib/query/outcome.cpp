@@ -1,0 +1,146 @@
+#include "query/outcome.h"
+
+#include "base/format.h"
+#include "store/read.h"
+
+#include <algorithm>
+
+namespace swhy::query {
+namespace {
+
+bool is_live_state(std::string_view state)
+{
+    return contains(Strings{"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING", "REQUEUED",
+                            "REQUEUE_HOLD", "REQUEUE_FED", "RESIZING", "STAGE_OUT", "STOPPED"},
+                    state);
+}
+
+bool needs_logs(const Evidence& evidence)
+{
+    const std::string state = evidence.slurm ? evidence.slurm->state : "";
+    // The next attempt truncates the log, or adds to it.
+    if (evidence.superseded ? state != "PENDING" : state == "PENDING")
+        return false;
+    if (evidence.records.empty())
+        return evidence.slurm && !evidence.slurm->nodes.empty();
+    const auto is_clear = [](const Record& record) { return record.traced && is_healthy(record); };
+    return !std::all_of(evidence.records.begin(), evidence.records.end(), is_clear) ||
+           (!state.empty() && state != "COMPLETED" && !is_live_state(state));
+}
+
+bool needs_accounting(const Evidence& evidence, const Verdict& verdict)
+{
+    if (evidence.slurm && (evidence.slurm->accounted || evidence.slurm->state == "PENDING"))
+        return false;
+    const Kind kind = verdict.cause.kind;
+    // Only accounting knows who cancelled, and how the steps of a job without records ended.
+    if (evidence.records.empty() || kind == Kind::cancel_requested || kind == Kind::unknown)
+        return true;
+    if (evidence.slurm)
+        return false;
+
+    // The controller has forgotten the job. Its records are enough if they saw it end of its own accord.
+    const auto saw_the_end = [](const Record& record) {
+        return record.is_batch() && record.phase == Phase::ended && !record.slurm_signal &&
+               record.memory.oom_kills == 0;
+    };
+    return verdict.cause.confidence != Confidence::confirmed ||
+           std::none_of(evidence.records.begin(), evidence.records.end(), saw_the_end);
+}
+
+void take_times(const Evidence& evidence, const Part& part, Outcome& outcome)
+{
+    for (const Record& record : evidence.records) {
+        if (outcome.started == 0 || record.is_batch()) {
+            outcome.started = record.key.started;
+            outcome.ended = store::ended_at(record);
+            outcome.nodes = record.job_nodes.empty() ? record.key.node : record.job_nodes;
+        }
+        if (record.is_batch())
+            return;
+        outcome.started = std::min(outcome.started, record.key.started);
+        outcome.ended = std::max(outcome.ended, store::ended_at(record));
+    }
+    if (!evidence.records.empty() || !part.slurm)
+        return;
+    const SlurmJob& facts = part.slurm->facts;
+    outcome.nodes = facts.nodes;
+    if (facts.nodes.empty() || facts.state == "PENDING")
+        return;
+    outcome.ended = is_live_state(facts.state) ? wall_now() : part.slurm->ended;
+    outcome.started = outcome.ended - static_cast<UnixMillis>(facts.elapsed.value_or(0) * 1000);
+}
+
+} // namespace
+
+bool Outcome::is_live() const
+{
+    return is_live_state(verdict.state);
+}
+
+void describe(Fields& field, EarlierAttempt& attempt)
+{
+    field("restart", attempt.restart)("cause", attempt.cause);
+}
+
+Explainer::Explainer(Session& session) : session_(session), signatures_(load_signatures(session.config)) {}
+
+void Explainer::add_logs(Evidence& evidence)
+{
+    if (!files_ || files_owner_ != evidence.owner) {
+        files_ = std::make_unique<store::UserFiles>(evidence.owner);
+        files_owner_ = evidence.owner;
+    }
+    read_logs(evidence, *files_, tail_size_);
+}
+
+Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
+{
+    Evidence& evidence = attempts.latest;
+    Outcome outcome{.restart = attempts.restart, .damaged = evidence.missing, .indexes = part.indexes};
+    if (evidence.records.empty() && job.consult_accounting())
+        job.attach_view(part, attempts);
+    const bool logs_read = reads_logs && needs_logs(evidence);
+    if (logs_read)
+        add_logs(evidence);
+    outcome.verdict = diagnose(evidence);
+    if (needs_accounting(evidence, outcome.verdict) && job.consult_accounting()) {
+        job.attach_view(part, attempts);
+        if (reads_logs && !logs_read && needs_logs(evidence))
+            add_logs(evidence);
+        outcome.verdict = diagnose(evidence);
+    }
+    for (const Evidence& earlier : attempts.earlier)
+        outcome.earlier.push_back({earlier.records[0].key.restart, diagnose(earlier).cause});
+    take_times(evidence, part, outcome);
+    return outcome;
+}
+
+std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
+{
+    // When thousands of tasks have failed, each gives less of its log. A failure is at the very end.
+    const auto may_have_failed = [](const Part& part) {
+        return part.items.empty() || std::any_of(part.items.begin(), part.items.end(),
+                                                 [](const store::Item* item) { return !item->healthy; });
+    };
+    const Bytes logs = std::count_if(job.parts.begin(), job.parts.end(), may_have_failed);
+    tail_size_ = std::clamp(16 * mebibyte / std::max<Bytes>(logs, 1), 8 * kibibyte, log_tail_size);
+
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(job.parts.size());
+    for (const Part& part : job.parts) {
+        if (job.parts.size() > 1)
+            session_.options.progress(outcomes.size(), job.parts.size());
+        auto attempts = job.load(part);
+        if (!attempts)
+            continue;
+        if (given)
+            attempts->latest.logs.push_back(*given);
+        outcomes.push_back(explain(job, part, *attempts));
+        if (job.is_array() && !job.is_single())
+            outcomes.back().verdict.steps = {};
+    }
+    return outcomes;
+}
+
+} // namespace swhy::query

@@ -1,0 +1,57 @@
+// From a job's parts to their verdicts, reading logs and asking accounting only where that can matter.
+#pragma once
+
+#include "diagnose/diagnose.h"
+#include "query/job.h"
+#include "store/logs.h"
+
+#include <memory>
+
+namespace swhy::query {
+
+struct EarlierAttempt {
+    std::uint32_t restart = 0;
+    Finding cause;
+};
+
+struct Outcome {
+    Verdict verdict;
+    std::uint32_t restart = 0;
+    std::vector<EarlierAttempt> earlier;
+    Strings damaged; // Also in the verdict's `missing`.
+
+    std::vector<std::uint32_t> indexes; // Of an array's tasks.
+    std::string nodes;                  // All of the job's.
+    UnixMillis started = 0;             // By a node's or the controller's clock, like the next; 0 if unknown.
+    UnixMillis ended = 0;
+
+    std::size_t count() const { return std::max<std::size_t>(indexes.size(), 1); }
+    bool failed() const { return verdict.cause.kind != Kind::none; }
+    // It waits or runs.
+    bool is_live() const;
+};
+
+class Explainer {
+public:
+    explicit Explainer(Session& session);
+
+    // One for each part that is not an earlier job's. `given` is a log that the caller has in hand.
+    std::vector<Outcome> explain(Job& job, const LogTail* given = nullptr);
+    // Leaves in `attempts` what the verdict rests on.
+    Outcome explain(Job& job, const Part& part, Attempts& attempts);
+    Verdict diagnose(const Evidence& evidence) const { return swhy::diagnose(evidence, signatures_); }
+    void add_logs(Evidence& evidence);
+
+    bool reads_logs = true;
+
+private:
+    Session& session_;
+    Signatures signatures_;
+    Bytes tail_size_ = log_tail_size;
+    std::optional<std::uint32_t> files_owner_;
+    std::unique_ptr<store::UserFiles> files_;
+};
+
+void describe(Fields& field, EarlierAttempt& attempt);
+
+} // namespace swhy::query

@@ -1,0 +1,223 @@
+// swhy [JOB|FILE]...: why it ended.
+#include "tools/explain.h"
+
+#include "base/file.h"
+#include "base/format.h"
+#include "tools/screen.h"
+
+#include <algorithm>
+#include <cstdio>
+
+namespace swhy::tool {
+namespace {
+
+Table group_table(bool of_array)
+{
+    return {.columns = {{"COUNT", true},
+                        {of_array ? "TASKS" : "JOBS", false, true},
+                        {"NODES", false, true},
+                        {"OUTCOME", false, true},
+                        {.name = "KIND", .extra = true},
+                        {.name = "CONFIDENCE", .extra = true},
+                        {.name = "EXAMPLE", .extra = true}},
+            .indent = 2};
+}
+
+// Whole in the JSON, and for a script; on the screen, a list of 3,000 would bury the answer.
+std::string shortened(const std::string& list, std::size_t limit)
+{
+    const std::size_t comma = list.rfind(',', limit);
+    return list.size() <= limit + 4 || comma == std::string::npos ? list : list.substr(0, comma) + ",...";
+}
+
+void print_groups(const Call& call, const Value& groups, bool table_only)
+{
+    constexpr std::size_t most_rows = 12;
+    Table table = group_table(!groups.items()[0]["indexes"].is_null());
+    for (const Value& group : groups.items()) {
+        const std::string members =
+            group["indexes"].is_null() ? join(texts_of(group["jobs"]), ",") : group["indexes"].text();
+        const std::size_t limit = table_only ? SIZE_MAX - 4 : 18;
+        if (table_only || table.rows.size() < most_rows || group["kind"].text() == "none")
+            table.rows.push_back({plain(group["count"]), shortened(members, limit),
+                                  shortened(group["nodes"].text(), limit), group["summary"].text(),
+                                  group["kind"].text(), group["confidence"].text(), group["example"].text()});
+    }
+    table.indent = table_only ? 0 : 2;
+    table.print(call);
+    if (table.rows.size() < groups.items().size())
+        paragraph(
+            format("and {} more; --output=+KIND lists them all.", groups.items().size() - table.rows.size()));
+}
+
+std::string as_sentence(const std::string& text)
+{
+    return text.ends_with('.') ? text : text + ".";
+}
+
+// What stands under the evidence, each line with its label.
+void print_notes(const Value& answer)
+{
+    const Value& cause = answer["cause"];
+    Strings then;
+    for (const Value& consequence : answer["consequences"].items())
+        then.push_back(as_sentence(consequence["summary"].text()));
+    labelled_list("Then", then);
+
+    for (const Value& group : answer["groups"].items())
+        for (const std::string& pattern : texts_of(group["patterns"]))
+            if (&group != answer["groups"].items().data())
+                labelled("Also", format("{}. {}", group["summary"].text(), pattern));
+    labelled_list("Try", texts_of(cause["advice"]), Style::green);
+    // On one line however long, so that it can be copied.
+    if (const std::string& rerun = answer["rerun"].text(); rerun.size() > 2000)
+        labelled("Rerun", format("sbatch $(swhy --json {} | jq -r .rerun)", answer["job"].text()));
+    else if (!rerun.empty())
+        print_line(format("  {}  {}", styled("Rerun", Style::bold), printable(rerun)));
+
+    for (const Value& warning : answer["warnings"].items()) {
+        if (contains(cause["summary"].text(), warning["summary"].text()))
+            continue;
+        Strings parts{as_sentence(warning["summary"].text())};
+        for (const Value* list : {&warning["evidence"], &warning["advice"]})
+            if (!list->items().empty())
+                parts.push_back(list->items()[0].text());
+        labelled("Note", join(parts, " "), Style::yellow);
+    }
+    if (const std::string& says = answer["slurm_says"].text(); !says.empty())
+        labelled("Slurm", as_sentence("says " + says));
+    print_footnotes(answer);
+}
+
+bool has_notes(const Value& answer)
+{
+    for (const Value* list : {&answer["consequences"], &answer["cause"]["advice"], &answer["warnings"],
+                              &answer["missing"], &answer["earlier_attempts"]})
+        if (!list->items().empty())
+            return true;
+    return !answer["slurm_says"].text().empty() || !answer["rerun"].is_null();
+}
+
+void print_answer(const Call& call, const Value& answer)
+{
+    const Value& cause = answer["cause"];
+    const Value& groups = answer["groups"];
+    if (!groups.items().empty() && (call.has("output") || call.has("noheadings")))
+        return print_groups(call, groups, true);
+
+    const std::string& confidence = cause["confidence"].text();
+    headline(format("{}: {}", job_title(answer), cause["summary"].text()), confidence,
+             confidence == "confirmed" ? Style::green : Style::yellow);
+    if (!cause["evidence"].items().empty())
+        blank_line();
+    for (const std::string& sentence : texts_of(cause["evidence"]))
+        paragraph(clip(sentence, 800));
+    if (groups.items().size() > 1) {
+        blank_line();
+        print_groups(call, groups, false);
+    }
+    if (has_notes(answer))
+        blank_line();
+    print_notes(answer);
+}
+
+// "123,124_[1,3]" is two jobs, unless a file has that name.
+Strings split_list(const std::string& argument)
+{
+    if (argument.empty() || argument[0] < '0' || argument[0] > '9' || exists(argument))
+        return {argument};
+    Strings jobs{""};
+    bool in_brackets = false;
+    for (const char letter : argument) {
+        in_brackets = letter == '[' || (in_brackets && letter != ']');
+        if ((letter == ',' || letter == ' ' || letter == '\n') && !in_brackets)
+            jobs.emplace_back();
+        else
+            jobs.back() += letter;
+    }
+    std::erase(jobs, "");
+    return jobs;
+}
+
+// `swhy lst` is more likely a slip than a file that is not there.
+bool is_mistyped_command(const std::string& word)
+{
+    Strings names;
+    for (const Subcommand& command : commands())
+        if (!command.name.empty())
+            names.push_back(command.name);
+    const bool letters =
+        !word.empty() && word.find_first_not_of("abcdefghijklmnopqrstuvwxyz") == std::string::npos;
+    const auto meant = letters && !exists(word) ? closest(word, names) : std::nullopt;
+    if (meant)
+        complain(format("\"{}\" is no job, file or command; did you mean swhy {}?", word, *meant));
+    return meant.has_value();
+}
+
+int explain(const Call& call)
+{
+    const std::string wanted = lower(lookup(call.options, "output"));
+    if (!group_table(!contains(wanted, "jobs")).accepts(call) ||
+        (!call.arguments.empty() && is_mistyped_command(call.arguments[0])))
+        return SWHY_BAD_CALL;
+    if (call.has("name") && !call.arguments.empty()) {
+        complain("give jobs or --name, not both");
+        return SWHY_BAD_CALL;
+    }
+    bool first = true;
+    const auto present = [&](const Value& answer) {
+        if (!std::exchange(first, false))
+            blank_line();
+        print_answer(call, answer);
+    };
+    if (call.has("name"))
+        return finish(call, swhy_explain_name(call.context, lookup(call.options, "name").c_str()), present);
+    if (call.arguments.empty())
+        return finish(call, swhy_explain(call.context, nullptr), present);
+    int status = SWHY_OK;
+    for (const std::string& argument : call.arguments)
+        for (const std::string& job : split_list(argument))
+            status = std::max(status, finish(call, swhy_explain(call.context, job.c_str()), present));
+    return status;
+}
+
+const bool added = add_command({
+    .arguments = "[JOB|FILE]...",
+    .summary = "Says why a Slurm job ended: by default, your latest. JOB is 123, 123.0, 123_7, 123_[1-9] or "
+               "123+1. FILE is a job's output, or - for standard input.",
+    .most = SIZE_MAX,
+    .options = with_job_options(with_table_options({
+        {"--name", "NAME", "One answer for the jobs with this name or glob"},
+        {"--since", "PERIOD", "How far back --name looks, such as 12h or 7d", "since"},
+    })),
+    .run = explain,
+});
+
+} // namespace
+
+std::string job_title(const Value& answer)
+{
+    const std::string& job = answer["job"].text();
+    const std::string name = clip(answer["name"].text(), 40);
+    if (answer["user"].is_null())
+        return job == "-"                                                   ? "The log"
+               : job.find_first_not_of("0123456789_+") == std::string::npos ? "Job " + job
+                                                                            : std::string(base_name(job));
+    if (contains(job, ",") && !contains(job, "["))
+        return "Jobs named " + name;
+    return format("Job {}{}", clip(job, 30), name.empty() ? "" : format(" ({})", name));
+}
+
+void print_footnotes(const Value& answer)
+{
+    Strings earlier;
+    for (const Value& attempt : answer["earlier_attempts"].items())
+        earlier.push_back(format("attempt {}: {}.", attempt["restart"].integer().value_or(0) + 1,
+                                 attempt["cause"]["summary"].text()));
+    constexpr std::size_t most_attempts = 5;
+    earlier.erase(earlier.begin(), earlier.end() - std::min(earlier.size(), most_attempts));
+    labelled_list("Before", earlier);
+    labelled_list("Gaps", texts_of(answer["missing"]), Style::faint);
+}
+
+} // namespace swhy::tool

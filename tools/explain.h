@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/value.h"
+
+namespace swhy::tool {
+
+// "Job 4182 (allreduce)"
+std::string job_title(const Value& answer);
+// The causes of earlier attempts, and what evidence is missing.
+void print_footnotes(const Value& answer);
+
+} // namespace swhy::tool
