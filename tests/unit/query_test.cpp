@@ -1,0 +1,234 @@
+// Through the C API, on a store of made-up records and with no Slurm.
+#include "query/secrets.h"
+#include "query/shares.h"
+#include "tests/unit/stored.h"
+
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+using namespace swhy;
+using namespace swhy::test;
+
+namespace {
+
+constexpr Ending crash{.signal = SIGSEGV};
+
+std::string node_of(std::uint32_t index)
+{
+    return format("n{}", index % 3 + 1);
+}
+
+// Ten jobs of each user on each of four nodes, of which `failures` says how many fail.
+Strings suspects(const std::function<int(std::uint32_t user, int node)>& failures,
+                 Kind kind = Kind::task_crash)
+{
+    query::Shares shares;
+    for (std::uint32_t user = 1; user <= 4; ++user)
+        for (int node = 1; node <= 4; ++node)
+            for (int job = 0; job < std::max(10, failures(user, node)); ++job)
+                shares.add(user, {format("n{}", node)}, job < failures(user, node) ? kind : Kind::none,
+                           std::nullopt);
+    Strings found;
+    for (const query::NodeShare& share : shares.judge())
+        if (share.suspect)
+            found.push_back(share.node);
+    return found;
+}
+
+} // namespace
+
+TEST(an_array_is_one_answer_that_names_its_failed_tasks)
+{
+    const TestStore stored;
+    for (std::uint32_t index = 0; index < 60; ++index)
+        stored.put(make_array_task(100, index, node_of(index),
+                                   index % 20 == 7 ? crash : Ending{.code = index == 12 ? 2 : 0}));
+    const Value answer = stored.explain("100");
+    EXPECT_EQ(answer["cause"]["kind"].text(), "task.crash");
+    EXPECT_HAS(answer["cause"]["summary"].text(), "3 of 60 tasks failed: ");
+    EXPECT_HAS(to_json(answer["cause"]), "Tasks 7, 27 and 47");
+    EXPECT_EQ(answer["rerun"].text(), "--array=7,12,27,47");
+    const auto& groups = answer["groups"].items();
+    EXPECT_EQ(groups.size(), 3);
+    EXPECT_EQ(groups[0]["nodes"].text(), "n[1-3]");
+    EXPECT(groups[0]["patterns"].items().empty());
+    EXPECT_EQ(groups[2]["count"].integer(), 56);
+
+    EXPECT_EQ(stored.explain("100_[0-9]")["rerun"].text(), "--array=7");
+    EXPECT_EQ(stored.explain("100_12")["cause"]["kind"].text(), "task.exit");
+    EXPECT_EQ(stored.explain("128")["job"].text(), "100_27");
+    EXPECT_HAS(stored.explain("100_60")["error"].text(), "100_60");
+}
+
+TEST(failures_that_gather_on_a_node_are_pointed_out)
+{
+    const TestStore stored;
+    for (std::uint32_t index = 0; index < 60; ++index)
+        stored.put(make_array_task(100, index, node_of(index), index % 6 == 1 ? crash : Ending{}));
+    EXPECT_HAS(to_json(stored.explain("100")["cause"]),
+               "They all failed on n2, which ran 20 of the 60 tasks");
+}
+
+TEST(failures_that_gather_in_a_moment_are_pointed_out)
+{
+    const TestStore stored;
+    for (std::uint32_t index = 0; index < 30; ++index) {
+        Record task = make_array_task(100, index, node_of(index), index >= 20 ? crash : Ending{});
+        if (index >= 20)
+            task.elapsed = task.tasks[0].end->at = (31 - index) * 60 + index * 0.1;
+        stored.put(task);
+    }
+    const Value cause = stored.explain("100")["cause"];
+    EXPECT_HAS(cause["summary"].text(), "10 of 30 tasks failed together");
+    EXPECT_HAS(to_json(cause), "They all ended within 0.9 s of each other");
+}
+
+TEST(an_earlier_array_with_the_same_id_adds_no_task)
+{
+    const TestStore stored;
+    for (std::uint32_t index = 0; index < 10; ++index)
+        stored.put(make_array_task(100, index, "n1", crash));
+    for (std::uint32_t index = 0; index < 4; ++index)
+        stored.put(later(make_array_task(100, index, "n1"), 3'600'000));
+    const Value answer = stored.explain("100");
+    EXPECT_EQ(answer["cause"]["summary"].text(), "all 4 tasks completed");
+    EXPECT(answer["rerun"].is_null());
+}
+
+TEST(a_heterogeneous_job_s_cause_is_its_deepest)
+{
+    const TestStore stored;
+    Record script = make_record(100, "batch", "n1", {.code = 139});
+    Record worker = make_record(101, "0", "n2", crash);
+    script.key.het_job = worker.key.het_job = 100;
+    script.key.het_offset = 0;
+    worker.key.het_offset = 1;
+    stored.put(script);
+    stored.put(worker);
+    EXPECT_EQ(stored.explain("100")["cause"]["node"].text(), "n2");
+    EXPECT_EQ(stored.explain("100+0")["cause"]["node"].text(), "n1");
+    EXPECT_EQ(stored.explain("101")["job"].text(), "100+1");
+}
+
+TEST(the_latest_attempt_is_diagnosed_and_earlier_ones_are_told)
+{
+    const TestStore stored;
+    Record second = make_record(5, "batch", "n2");
+    second.key.restart = 1;
+    second.key.started += 200'000;
+    stored.put(make_record(5, "batch", "n1", crash));
+    stored.put(second);
+    const Value answer = stored.explain("5");
+    EXPECT_EQ(answer["cause"]["kind"].text(), "none");
+    EXPECT_EQ(answer["earlier_attempts"].items().at(0)["cause"]["kind"].text(), "task.crash");
+}
+
+TEST(clusters_are_kept_apart)
+{
+    const TestStore stored;
+    Record elsewhere = make_record(5, "batch", "n1", crash);
+    elsewhere.key.cluster = "other";
+    stored.put(elsewhere);
+    stored.put(make_record(5));
+    EXPECT_EQ(stored.explain("5")["cause"]["kind"].text(), "none");
+    EXPECT_EQ(stored.explain("5;other")["cause"]["kind"].text(), "task.crash");
+}
+
+TEST(jobs_are_found_by_name_by_recency_and_by_their_output)
+{
+    const TestStore stored;
+    const UnixMillis now = wall_now() - new_year;
+    for (std::uint32_t job = 1; job <= 5; ++job) {
+        Record record = later(make_record(job, "batch", node_of(job), crash),
+                              now - (job == 1 ? 3 * 86'400'000 : 60'000 - job * 1000));
+        record.job_name = job == 5 ? "other" : format("crew-{}", job);
+        record.output = real_path(stored.scratch.write(record.job_name + ".log", ""));
+        stored.put(record);
+    }
+    const Value answer = TestStore::take(swhy_explain_name(stored.context, "crew-*"));
+    EXPECT_EQ(answer["job"].text(), "2,3,4");
+    EXPECT_HAS(answer["cause"]["summary"].text(), "all 3 jobs failed");
+    EXPECT_EQ(stored.explain(nullptr)["job"].text(), "5");
+    EXPECT_EQ(stored.explain(stored.scratch.path("crew-3.log").c_str())["job"].text(), "3");
+    swhy_set(stored.context, "limit", "2");
+    const Value listed = TestStore::take(swhy_list(stored.context));
+    EXPECT_EQ(listed["jobs"].items().size(), 2);
+    EXPECT_EQ(listed["jobs"].items()[1]["job"].text(), "4");
+}
+
+TEST(a_wrong_call_differs_from_a_question_without_an_answer)
+{
+    const TestStore stored;
+    const auto status_of = [](swhy_answer* answer) {
+        EXPECT(swhy_answer_error(answer));
+        const int status = swhy_answer_status(answer);
+        swhy_answer_free(answer);
+        return status;
+    };
+    EXPECT_EQ(status_of(swhy_explain(stored.context, "77")), 1);
+    EXPECT_EQ(status_of(swhy_explain(stored.context, "./absent.log")), 1);
+    EXPECT_EQ(status_of(swhy_explain(stored.context, "77_[")), 2);
+    EXPECT_EQ(status_of(swhy_explain(nullptr, "77")), 2);
+    EXPECT_EQ(status_of(swhy_explain_name(stored.context, nullptr)), 2);
+    EXPECT_EQ(status_of(nullptr), 1);
+    EXPECT_HAS(swhy_set(stored.context, "since", "yesterday"), "not a period");
+}
+
+TEST(threads_share_a_context)
+{
+    const TestStore stored;
+    for (std::uint32_t job = 1; job <= 4; ++job)
+        stored.put(make_record(job, "batch", format("n{}", job), crash));
+    std::atomic<int> right = 0;
+    std::vector<std::thread> threads;
+    for (int job = 1; job <= 4; ++job)
+        threads.emplace_back([&, job] {
+            for (int round = 0; round < 5; ++round) {
+                swhy_answer* answer = swhy_explain(stored.context, std::to_string(job).c_str());
+                right += swhy_answer_get(answer, "cause.node") == format("n{}", job) &&
+                         !swhy_answer_get(answer, "cause.nothing");
+                swhy_answer_free(answer);
+            }
+        });
+    for (std::thread& thread : threads)
+        thread.join();
+    EXPECT_EQ(right.load(), 20);
+}
+
+TEST(only_several_users_can_make_a_node_suspect)
+{
+    const auto bad_node = [](std::uint32_t /*user*/, int node) { return node == 2 ? 5 : 0; };
+    EXPECT_EQ(suspects(bad_node), Strings{"n2"});
+    EXPECT_EQ(suspects(bad_node, Kind::cancel_requested), Strings{});
+    // One user's bad array, with and without a stray failure of somebody else's.
+    EXPECT_EQ(suspects([](std::uint32_t user, int node) { return user == 1 && node == 2 ? 3000 : 0; }),
+              Strings{});
+    EXPECT_EQ(suspects([](std::uint32_t user, int node) {
+                  return node != 2 ? 0 : user == 1 ? 3000 : user == 2 ? 1 : 0;
+              }),
+              Strings{});
+    EXPECT_EQ(suspects([](std::uint32_t /*user*/, int /*node*/) { return 5; }), Strings{});
+}
+
+TEST(secrets_are_removed_and_the_rest_is_kept)
+{
+    query::Redactor redactor({{"MY_API_TOKEN", "opensesame"}, {"HOME", "/home/alice"}});
+    for (const char* text :
+         {"export DB_PASSWORD=hunter2", "run --token hunter2 -v", R"({"api_key": "hunter2 x"})",
+          "postgres://me:hunter2@db/x", "Authorization: Basic hunter2", "PASSWORD=a,hunter2",
+          "hf_hunter2abcdefghijklmnopqrstu", "said opensesame"}) {
+        const std::string cleaned = redactor.clean(text);
+        EXPECT_HAS(cleaned, "[removed]");
+        EXPECT(!contains(cleaned, "hunter2") && !contains(cleaned, "opensesame"));
+    }
+    EXPECT_EQ(redactor.clean_all({"--password", "hunter2", "-n"}),
+              (Strings{"--password", "[removed]", "-n"}));
+    EXPECT_LACKS(join(redactor.clean_all(
+                          {"-----BEGIN RSA PRIVATE KEY-----", "hunter2", "-----END RSA PRIVATE KEY-----"}),
+                      ""),
+                 "hunter2");
+    for (const char* text :
+         {"max_tokens=512 PWD=/home/alice", "unexpected token near line 3", "tcp://192.0.2.10:5555/a@b"})
+        EXPECT_EQ(redactor.clean(text), text);
+}

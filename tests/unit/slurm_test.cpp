@@ -1,0 +1,81 @@
+#include "base/file.h"
+#include "query/options.h"
+#include "slurm/jobs.h"
+#include "tests/unit/unit.h"
+
+using namespace swhy;
+using Indexes = std::vector<std::uint32_t>;
+
+namespace {
+
+// As Slurm 22.05 printed it on the test cluster.
+std::string recorded(std::string_view name)
+{
+    return read_file(test::data_path(format("slurm/{}.txt", name))).value_or("");
+}
+
+} // namespace
+
+TEST(the_controller_s_view_is_read)
+{
+    const slurm::Jobs jobs = slurm::parse_controller(recorded("scontrol"));
+    EXPECT_EQ(jobs.size(), 3);
+    const SlurmJob& failed = jobs[0].facts;
+    EXPECT_EQ(failed.name, "two words");
+    EXPECT_EQ(failed.state, "FAILED");
+    EXPECT_EQ(failed.exit_code, 3);
+    EXPECT_EQ(failed.time_limit, 93780.0);
+    EXPECT_EQ(base_name(failed.output), "out 1-two words.log");
+    EXPECT(failed.batch && !failed.preempted && jobs[0].owner == 42001 && jobs[0].submitted > 0);
+    EXPECT_EQ(jobs[1].array_tasks, (Indexes{3, 5, 7, 9}));
+    EXPECT_EQ(jobs[1].facts.reason, "JobArrayTaskLimit");
+    EXPECT_EQ(base_name(jobs[2].facts.output), "a-2-001.out");
+    EXPECT(!jobs[2].facts.time_limit && jobs[2].family() == 2);
+}
+
+TEST(accounting_is_read)
+{
+    const slurm::Jobs jobs = slurm::parse_accounting(recorded("sacct"));
+    EXPECT_EQ(jobs.size(), 5);
+    EXPECT_EQ(jobs[0].facts.steps.size(), 2);
+    EXPECT_EQ(jobs[0].facts.cpu_time, 0.025);
+    EXPECT(jobs[2].het_job == 3U && jobs[2].het_offset == 1U && jobs[2].facts.nodes.empty());
+    EXPECT_EQ(jobs[3].facts.state, "CANCELLED");
+    EXPECT_EQ(jobs[3].facts.cancelled_by, 42001U);
+    EXPECT_EQ(jobs[3].facts.steps.at(0).signal, 15);
+    EXPECT_EQ(jobs[3].facts.output, jobs[3].facts.work_dir + "/a-2-001.out");
+    EXPECT_EQ(jobs[4].array_tasks, (Indexes{3, 5, 7, 9}));
+}
+
+TEST(the_queue_is_read)
+{
+    const slurm::Jobs jobs = slurm::parse_queue(recorded("squeue"));
+    EXPECT_EQ(jobs.size(), 5);
+    EXPECT_EQ(jobs[0].facts.name, "two words");
+    EXPECT_EQ(jobs[3].family(), 3);
+    EXPECT_EQ(jobs[4].array_tasks, Indexes{1});
+}
+
+TEST(jobs_are_taken_as_people_paste_them)
+{
+    const std::pair<const char*, const char*> forms[] = {{"123", "123"},
+                                                         {" 123\n", "123"},
+                                                         {"123.0", "123.0"},
+                                                         {"123.batch", "123.batch"},
+                                                         {"123.extern", "123"},
+                                                         {"123_7", "123_7"},
+                                                         {"123_7.2", "123_7.2"},
+                                                         {"123_[1-9]", "123_[1-9]"},
+                                                         {"123_[1-5:2,8%2]", "123_[1,3,5,8]"},
+                                                         {"123_*", "123"},
+                                                         {"123+1", "123+1"},
+                                                         {"123+1.0", "123+1.0"},
+                                                         {"123;big", "123"}};
+    for (const auto& [typed, meant] : forms)
+        EXPECT_EQ(query::parse_target(typed).value_or({}).text(), meant);
+    for (const char* typed : {"", "0", "-1", "12x", "123.", "123_", "123_[9-1]", "123_[1-99999999999]",
+                              "123+", "123.x", "99999999999"})
+        EXPECT_EQ(query::parse_target(typed).error().code, query::bad_call_code);
+    EXPECT_EQ(query::target_of_output("logs/slurm-123_7.out")->text(), "123_7");
+    EXPECT(!query::target_of_output("slurm-notes.out"));
+}
