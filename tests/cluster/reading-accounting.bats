@@ -1,0 +1,53 @@
+#!/usr/bin/env bats
+# The command with accounting: jobs without records, requeues, and jobs that slurmctld has forgotten.
+# shellcheck disable=SC2016
+
+load helpers
+load reading
+
+setup_file() { cluster_up --accounting --no-conf --without-plugin n3; }
+
+accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == $1 ]]; }
+
+@test "with no store, records go home; accounting is asked only for what they lack" {
+    submit -w n1 'crash segv'
+    local crashed=$JOB
+    submit -w n1 'sleep 60'
+    wait_running
+    on login scancel "$JOB"
+    wait_job
+    eventually 20 accounting_says 'CANCELLED by 0'
+    count_calls sacct
+    assert_equal "$(alice "PATH=$WORK/bin:\$PATH swhy --json $crashed" | jq -r .cause.kind)" task.crash
+    assert_equal "$(cat calls)" ''
+    run alice "PATH=$WORK/bin:\$PATH swhy $JOB"
+    assert_output 'cancelled by root'
+    assert_matches "$(cat calls)" "--jobs=$JOB"
+    alice 'test -d ~/.local/state/swhy'
+    JOB_USER=root JOB=$crashed assert_verdict '.steps[0].outcome == "failed"'
+}
+
+@test "a requeued job is told by its latest attempt" {
+    submit -w n1 '[ -n "$SLURM_RESTART_COUNT" ] || sleep 60; exit 4'
+    wait_running
+    on login scontrol requeue "$JOB"
+    eventually 30 job_is PENDING
+    assert_cause cancel.requeued
+    on login scontrol update "job=$JOB" StartTime=now
+    wait_job
+    assert_verdict '.cause.kind == "task.exit" and .restart == 1 and .earlier_attempts[0].cause.kind == "cancel.requeued"'
+}
+
+@test "without records, and once slurmctld has forgotten the job, accounting and the log answer" {
+    submit -w n3 -J bare --array=1-3 --mem=100M '[ $SLURM_ARRAY_TASK_ID != 2 ] || exec hog 400'
+    wait_job
+    assert_verdict '.cause.kind == "oom.limit" and .rerun == "--array=2"'
+    eventually 20 accounting_says $'COMPLETED\nOUT_OF_MEMORY\nCOMPLETED'
+    mkdir bin
+    # What scontrol says after MinJobAge.
+    printf '#!/bin/sh\nexec %s show job 60000000\n' "$(type -P scontrol)" >bin/scontrol
+    printf '#!/bin/sh\n' >bin/squeue
+    chmod 755 bin/*
+    run alice "export PATH=$WORK/bin:\$PATH; swhy --json $JOB; swhy --json --name=bare"
+    assert_equal "$(jq -r '.cause.kind + " " + .rerun' <<<"$output" | xargs)" 'oom.limit --array=2 oom.limit --array=2'
+}

@@ -1,0 +1,207 @@
+#!/usr/bin/env bats
+# The command and the library, on a cluster without accounting.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2153
+
+load helpers
+load reading
+
+# The tests only read these jobs, so they run once, side by side.
+setup_file() {
+    cluster_up --journal --toml 'support_group = "support"'
+    chgrp "$(on login getent group support | cut -d: -f3)" "$STORE" && chmod 3777 "$STORE"
+    export JOBS=$CLUSTER_DIR/jobs
+    install -d -m 777 "$JOBS" && cd "$JOBS" || return
+    submit -J fine 'srun true' && export FINE=$JOB
+    submit -J $'odd\e[2J"name' -N2 --mem=100M 'srun sh -c "[ \$SLURM_PROCID = 0 ] || { sleep 1; exec hog 400; }"' && export OOM=$JOB
+    submit --array=0-11 --mem=50M '[ $((SLURM_ARRAY_TASK_ID % 5)) != 2 ] || crash segv' && export ARRAY=$JOB
+    submit -n1 : -n1 'srun --het-group=1 crash segv' && export HET=$JOB
+    BEFORE='export MY_TOKEN=opensesame' submit -o secret.log 'echo "password=hunter2"; srun sh -c "exit 3" sh --api-key hunter2' && export SECRET=$JOB
+    JOB_USER=bob submit 'crash ill' && export BOBS=$JOB
+    eventually 60 queue_is_empty
+    wait_job
+}
+
+@test "jobs are taken as people paste them" {
+    run alice swhy --json "$OOM.0" "$OOM.batch" "${ARRAY}_7,${ARRAY}_[0-3,5]" "$HET+1" "$JOBS/slurm-$FINE.out" "$JOBS/secret.log"
+    assert_success
+    assert_equal "$(jq -r .job <<<"$output" | xargs)" "$OOM $OOM ${ARRAY}_7 ${ARRAY}_[0-3,5] $HET+1 $FINE $SECRET"
+    assert_equal "$(alice swhy --json | jq -r .job)" "$SECRET"
+    run alice swhy 999
+    assert_status 1
+    assert_output '^swhy: no job 999: '
+    for wrong in 12x lst --jsno --name; do
+        run alice swhy "$wrong"
+        assert_status 2
+    done
+}
+
+@test "an array is one table, and a heterogeneous job one cause" {
+    run alice swhy "$ARRAY"
+    assert_output '2 of 12 tasks failed'
+    assert_output '^ +10 +0-1,3-6,8-11 .* completed$'
+    assert_output 'Rerun +--array=2,7$'
+    assert_fits
+    JOB=$HET assert_cause task.crash
+}
+
+@test "every answer fits 80 columns and its schema, and a job's text stays text" {
+    for call in "explain $OOM" "explain $ARRAY" "explain $HET" "show $OOM" list nodes doctor "prune --dry-run" "bundle --dry-run $OOM"; do
+        run alice "swhy ${call#explain }"
+        assert_success
+        assert_fits
+        refute_output $'\e'
+        assert_schema "${call%% *}" "$(alice "swhy --json ${call#explain }")"
+    done
+    assert_schema diff "$(alice swhy --json diff "$FINE" "$OOM")"
+    assert_schema addr "$(alice swhy --json addr mgmt0)"
+    run alice swhy show "$OOM"
+    assert_output '^  0 +hog .*x +failed$'
+    assert_output '100 MiB \|.*X.* limit$'
+    assert_equal "$(alice swhy list -n -o job,kind | awk -v job="$OOM" '$1 == job { print $2 }')" oom.limit
+}
+
+@test "colour comes only on a terminal, and never under NO_COLOR" {
+    run alice "TERM=xterm script -qec 'swhy $FINE' /dev/null </dev/null"
+    assert_output $'\e\\[1m'
+    run alice "NO_COLOR=1 TERM=xterm script -qec 'swhy $FINE' /dev/null </dev/null"
+    assert_output "^Job $FINE"
+    refute_output $'\e'
+}
+
+@test "a user reads only their own records; root and support staff read all" {
+    run as bob swhy "$OOM"
+    assert_status 1
+    assert_output "is alice's"
+    run as bob swhy --no-slurm "$OOM"
+    assert_status 1
+    run as bob cat "$(records_of "$OOM" | head -n 1)"
+    assert_output 'Permission denied'
+    for reader in root carol; do
+        JOB_USER=$reader JOB=$OOM assert_cause oom.limit
+        assert_equal "$(as "$reader" swhy nodes --json | jq '[.nodes[].users] | max')" 2
+    done
+    run as carol swhy nodes --prometheus
+    assert_output '^swhy_node_failures_by_kind\{node="n[1-3]",kind="oom.limit"\} 1$'
+}
+
+@test "root and staff open no file for a record that its owner could not" {
+    run_job 'exit 1'
+    for reader in root carol; do
+        as "$reader" "umask 077; echo private-words >$WORK/$reader-$JOB"
+        alice ln -sf "$WORK/$reader-$JOB" "slurm-$JOB.out"
+        as "$reader" swhy bundle "$JOB" -o "$reader.tar.gz"
+        run tar -xzOf "$reader.tar.gz"
+        assert_output 'The log cannot be read'
+        refute_output private-words
+    done
+}
+
+@test "a folder squatted by another user blocks nobody, and is not believed" {
+    local uid
+    uid=$(as carol id -u)
+    as bob "mkdir -m 777 $STORE/$uid"
+    JOB_USER=carol run_job 'crash segv'
+    JOB_USER=carol assert_verdict '.cause.kind == "task.crash" and (.steps | length) == 1'
+    assert_equal "$(ls "$STORE/$uid")" ''
+}
+
+@test "a bundle says what it holds, and holds no secret" {
+    run alice swhy bundle "$SECRET"
+    assert_success
+    assert_output "$SECRET/records.jsonl"
+    run tar -xzOf "swhy-$SECRET.tar.gz"
+    assert_output '^password=\[removed\]'
+    refute_output 'hunter2|opensesame'
+    run alice swhy bundle "$SECRET"
+    assert_status 1
+    assert_output 'exists already'
+}
+
+@test "a waiting job and a running job are answered, and an old job with the id is not mixed in" {
+    submit --hold 'sleep 60'
+    local old new
+    old=$(records_of "$BOBS")
+    new=$(dirname "$(dirname "$(records_of "$FINE" | head -n 1)")")/$JOB
+    alice mkdir "$new"
+    jq -c ".key.job = $JOB | .key.owner = $(alice id -u)" "$old" | alice "cat >$new/$JOB.${old##*/"$BOBS".}"
+    assert_equal "$(alice swhy --json --no-slurm "$JOB" | jq -r .cause.kind)" task.crash
+    assert_verdict '.state == "PENDING" and .cause.kind == "none" and (.cause.summary | test("held|hold"))'
+    alice scontrol release "$JOB"
+    wait_running
+    assert_verdict '.state == "RUNNING" and .cause.kind == "none"'
+}
+
+@test "a log alone is enough for an answer that is not called confirmed" {
+    printf '\033[31m 1: slurmstepd: error: Detected 1 oom-kill event(s) in StepId=77.0.\033[0m\r\n\377\376\r\n' >lost.log
+    run alice "swhy --json lost.log; swhy --json - <lost.log"
+    assert_equal "$(jq -r '.cause | .kind + " " + .confidence' <<<"$output" | uniq)" 'oom.limit likely'
+}
+
+@test "the journal serves through systemd-journal-remote, and a forged entry is not believed" {
+    need_program /lib/systemd/systemd-journal-remote
+    local record
+    record=$(jq -c '.key.job = 999' "$(records_of "$FINE" | head -n 1)")
+    printf 'MESSAGE=x\nSYSLOG_IDENTIFIER=swhy\nSWHY_JOB=999\nSWHY_RECORD=%s\n' "$record" >entry
+    as_on bob n1 'logger --journald=entry'
+    sed 's/999/998/' entry | as_on alice n1 'logger --journald'
+    mkdir remote
+    for node in n1 n2 n3; do
+        on "$node" 'journalctl --sync; journalctl -o export -t swhy' | /lib/systemd/systemd-journal-remote -o "remote/$node.journal" -
+    done
+    echo "store = \"$WORK/none\"" >bare.toml
+    ask() { on login "SWHY_CONF=bare.toml swhy --json --no-slurm --journal=remote $*"; }
+    assert_equal "$(ask "$OOM" | jq -r '.cause.kind + " " + .user')" 'oom.limit alice'
+    assert_equal "$(ask "$ARRAY" | jq -r .rerun)" --array=2,7
+    assert_equal "$(ask nodes | jq '[.nodes[].kinds["oom.limit"]] | add')" 1
+    assert_equal "$(ask 998 | jq -r .job)" 998
+    run ask 999
+    assert_status 1
+
+    run journalctl -D remote -o cat --output-fields=MESSAGE_ID SWHY_EVENT=out-of-memory
+    assert_matches "$(grep -A1 -- "-- ${lines[0]}" "$SWHY_PREFIX/lib/systemd/catalog/swhy.catalog")" 'ran out of memory'
+}
+
+@test "the examples and the completions work" {
+    local flags
+    read -ra flags < <(PKG_CONFIG_PATH=$SWHY_PREFIX/lib/pkgconfig pkg-config --cflags --libs swhy)
+    cc -std=c99 -Wall -Wextra -Werror "$PROJECT/examples/why.c" "${flags[@]}" -o why
+    cp "$PROJECT/examples/retry.py" "$PROJECT/tools/completion/swhy" .
+    run alice "export LD_LIBRARY_PATH=$SWHY_PREFIX/lib; ./why $OOM; /usr/bin/python3 retry.py $OOM"
+    assert_equal "$output" $'oom.limit (confirmed)\noom.limit: retry with more memory'
+    assert_equal "$(nm -D --defined-only "$SWHY_PREFIX/lib/libswhy.so" | grep -cv SWHY_1)" 0
+    offers() { alice "source ./swhy; COMP_WORDS=(swhy $*); COMP_CWORD=$#; _swhy swhy; echo \${COMPREPLY[*]}"; }
+    assert_equal "$(offers do)" doctor
+    assert_equal "$(offers nodes --pro)" --prometheus
+    assert_matches "$(offers show "$OOM")" "^$OOM\b"
+}
+
+@test "the doctor names each fault with its fix" {
+    run on login swhy doctor
+    assert_success
+    assert_output "built for Slurm|$(slurm_release)\."
+    configure 'keep_day = 3'
+    chmod 755 "$STORE"
+    run on login swhy doctor --json
+    chmod 3777 "$STORE"
+    assert_status 1
+    assert_equal "$(jq -r '.checks[] | select(.status == "fault") | .check' <<<"$output" | xargs)" 'config store'
+    assert_output "chmod 3777 $STORE"
+}
+
+@test "records answer while slurmctld is down" {
+    cluster stop slurmctld
+    run alice swhy --json "$OOM"
+    cluster start slurmctld
+    assert_equal "$(jq -r .cause.kind <<<"$output")" oom.limit
+    assert_output 'Slurm could not be asked'
+}
+
+@test "pruning takes old records: a user's own, or for root everyone's" {
+    { records_of "$FINE" && records_of "$BOBS"; } | xargs touch -d '100 days ago'
+    as carol swhy prune
+    assert_equal "$(records_of "$BOBS" | wc -l)" 1
+    run on login swhy prune
+    assert_output '^Removed 3 records .* of 2 jobs'
+    assert_equal "$(records_of "$FINE")$(records_of "$BOBS")" ''
+    JOB=$OOM assert_cause oom.limit
+}
