@@ -75,7 +75,7 @@ void take_times(const Evidence& evidence, const Part& part, Outcome& outcome)
 
 bool Outcome::is_live() const
 {
-    return is_live_state(verdict.state);
+    return is_live_state(verdict.state) && verdict.state != "COMPLETING";
 }
 
 void describe(Fields& field, EarlierAttempt& attempt)

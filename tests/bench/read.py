@@ -79,7 +79,7 @@ def one_job(scratch: Path, fine: Any, crashed: Any) -> bool:
     measure("swhy list in that store", "list")
     measure("swhy nodes in that store", "nodes")
     shutil.rmtree(store.folder)
-    return ours <= theirs
+    return bool(ours <= theirs)
 
 
 def array(scratch: Path, size: int, fine: Any, crashed: Any) -> tuple[float, float]:

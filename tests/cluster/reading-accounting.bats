@@ -7,7 +7,7 @@ load reading
 
 setup_file() { cluster_up --accounting --no-conf --without-plugin n3; }
 
-accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == $1 ]]; }
+accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == "$1" ]]; }
 
 @test "with no store, records go home; accounting is asked only for what they lack" {
     submit -w n1 'crash segv'

@@ -170,7 +170,7 @@ setup_file() {
     assert_equal "$output" $'oom.limit (confirmed)\noom.limit: retry with more memory'
     assert_equal "$(nm -D --defined-only "$SWHY_PREFIX/lib/libswhy.so" | grep -cv SWHY_1)" 0
     offers() { alice "source ./swhy; COMP_WORDS=(swhy $*); COMP_CWORD=$#; _swhy swhy; echo \${COMPREPLY[*]}"; }
-    assert_equal "$(offers do)" doctor
+    assert_equal "$(offers doc)" doctor
     assert_equal "$(offers nodes --pro)" --prometheus
     assert_matches "$(offers show "$OOM")" "^$OOM\b"
 }
