@@ -25,14 +25,9 @@ Ending task_end(const Failure& failure)
     return failure.task && failure.task->end ? *failure.task->end : Ending{};
 }
 
-Ending first_end(const Failure& failure)
-{
-    return failure.child ? failure.child->end : task_end(failure);
-}
-
 bool exited_with(const Failure& failure, int code)
 {
-    return task_end(failure).code == code || first_end(failure).code == code;
+    return task_end(failure).code == code || failure.ending().code == code;
 }
 
 bool succeeded(const Record& record)
@@ -90,7 +85,7 @@ Confidence weigh(const Story& story, const Failure& failure, const Obstacle& obs
     if (obstacle.direct || log_confirms(story, obstacle))
         return Confidence::confirmed;
     // The script may have changed the loader's variables, and 1 is everybody's exit code.
-    const Death* death = failure.child ? failure.child : failure.death;
+    const Death* death = failure.culprit();
     return death && death->end.code == 127 && death->path == obstacle.program ? Confidence::likely
                                                                               : Confidence::unknown;
 }
@@ -123,7 +118,7 @@ bool fits_ending(const Story& story, const LogMatch& match)
 {
     const bool is_last_word = match.index + closing_lines >= match.log->lines.size();
     if (!story.first) {
-        const auto& slurm = story.evidence.slurm;
+        const SlurmJob* slurm = story.slurm();
         if (slurm && (slurm->exit_code == 126 || slurm->exit_code == 127))
             return true;
         return is_last_word && (!slurm || match.signature->kind == Kind::runtime_library ||
@@ -134,7 +129,7 @@ bool fits_ending(const Story& story, const LogMatch& match)
         return true;
     // An interpreter reports a library that it cannot load as an error like any other.
     if (match.signature->kind == Kind::runtime_library)
-        return is_last_word && first_end(failure).code == 1;
+        return is_last_word && failure.ending().code == 1;
     const int code = task_end(failure).code;
     return contains(match.line(), "execve()") && (code == ENOENT || code == ENOEXEC || code == EACCES);
 }
@@ -202,10 +197,10 @@ const LogMatch* mismatch_line(const Story& story, const std::string& name)
 
 bool crashed_in(const Failure& failure, const RuntimeVersion& used)
 {
-    const int signal = first_end(failure).signal;
+    const int signal = failure.ending().signal;
     if (signal != SIGSEGV && signal != SIGBUS && signal != SIGILL && signal != SIGABRT && signal != SIGFPE)
         return false;
-    const Death* death = failure.child ? failure.child : failure.death;
+    const Death* death = failure.culprit();
     if (death && (death->path == used.real_path || (death->fault && death->fault->file == used.real_path)))
         return true;
     const std::string program = failure.program();
@@ -260,7 +255,7 @@ std::optional<Finding> wrong_mpi(const Story& story)
         // Tasks that each run alone as rank 0 all do the same, so they would all fail.
         const auto step = story.step(record->key.step);
         const bool all_gave_up =
-            record->task_count > 1 && first_end(*story.first).signal == 0 &&
+            record->task_count > 1 && story.first->ending().signal == 0 &&
             std::none_of(step.begin(), step.end(), [](auto* r) { return succeeded(*r); });
         if (!line && !all_gave_up)
             return std::nullopt;
@@ -291,13 +286,13 @@ std::optional<Finding> missing_cpu_features(const Story& story)
     const Record& record = *failure.record;
     const Strings& lacking = record.runtime.lacking_cpu_features;
     // Without the tracer, a shell's exit code is all that shows of its child's signal.
-    if (lacking.empty() || (first_end(failure).signal != SIGILL && first_end(failure).code != 128 + SIGILL))
+    if (lacking.empty() || (failure.ending().signal != SIGILL && failure.ending().code != 128 + SIGILL))
         return std::nullopt;
     const std::string host = record.submission ? record.submission->host : "the submit host";
     Strings alike;
     for (const Failure& other : story.failures) {
         // It is as illegal on a CPU that lacks nothing.
-        if (first_end(other).signal == SIGILL && other.record->runtime.lacking_cpu_features.empty())
+        if (other.ending().signal == SIGILL && other.record->runtime.lacking_cpu_features.empty())
             return std::nullopt;
         if (other.record->runtime.lacking_cpu_features == lacking)
             alike.push_back(other.record->key.node);
