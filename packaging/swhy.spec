@@ -32,6 +32,8 @@ compute nodes and submit hosts, make plugstack.conf include
 
 %package libs
 Summary:        Library that diagnoses failed Slurm jobs
+# Loaded on demand, so rpm does not find them.
+Requires:       libarchive%{?_isa}, systemd-libs%{?_isa}
 
 %description libs
 libswhy gives each job's cause of failure through a small C API.
