@@ -1,0 +1,193 @@
+# shellcheck shell=bash disable=SC2016,SC2154
+# What the two fault suites share: each fault is a function.
+
+# One healthy job and one that fails, by srun and by sbatch: their output and exit codes must be their own.
+assert_jobs_unharmed() {
+    run alice 'timeout 60 srun -N3 echo hello 2>&1'
+    assert_success
+    assert_equal "$output" $'hello\nhello\nhello'
+    run alice 'timeout 60 srun -N2 sh -c "echo out; exit 3" 2>/dev/null'
+    assert_status 3
+    assert_equal "$output" $'out\nout'
+    submit 'echo out; exit 4'
+    eventually 60 job_has_left "$JOB"
+    assert_equal "$(job_exit_code)" 4:0
+    assert_equal "$(job_output | grep -v '^swhy: ')" out
+    assert_no_drain
+}
+
+# swhy's processes on a node.
+helpers_on() { on "$1" 'cat /sys/fs/cgroup/{freezer/,}{,*/,*/*/}cgroup.procs 2>/dev/null' | sort -u | xargs -r ps -o comm= -p | grep -c '^swhy' || true; }
+has_at_most() { (($(helpers_on "$1") <= $2)); }
+spooled_on() { on "$1" 'find /var/spool/swhy/*/{running,outbox} -type f | wc -l'; }
+has_spooled() { (($(spooled_on "$1") == $2)); }
+
+assert_nothing_left() {
+    local node
+    for node in n1 n2 n3; do eventually 30 has_at_most "$node" "${1:-0}" || return; done
+}
+
+# The waiting records go out with the next step's.
+assert_records_catch_up() {
+    alice srun -N3 true
+    eventually 30 has_spooled n1 0
+    assert_cause task.exit n1
+}
+
+store_is_absent() {
+    mv "$STORE" "$STORE.away"
+    assert_jobs_unharmed
+    assert_matches "$(job_output)" '^swhy: job .* exited with code 4'
+    assert_nothing_left
+    [[ ! -e $STORE ]]
+    mv "$STORE.away" "$STORE"
+    assert_records_catch_up
+}
+
+store_is_read_only() {
+    on_nodes mount --bind -o ro "$STORE" "$STORE"
+    assert_jobs_unharmed
+    assert_nothing_left
+    on_nodes umount "$STORE"
+    assert_records_catch_up
+}
+
+store_is_full() {
+    on_nodes "mount -t tmpfs -o size=4k,mode=1777 none $STORE && head -c 4k /dev/zero >$STORE/filler"
+    assert_jobs_unharmed
+    assert_nothing_left
+    on_nodes umount "$STORE"
+    cluster restart slurmd n1
+    eventually 30 has_spooled n1 0
+    assert_cause task.exit n1
+}
+
+# hang_store HOST LAYERS: with two, the lower one stopped, a waiter cannot even be killed.
+hang_store() {
+    local host=$1 layers=$2
+    on "$host" "mkdir -p /srv/lower /srv/real && mount --bind $STORE /srv/real
+        setsid bindfs -f /srv/real /srv/lower &>/dev/null & echo \$! >/srv/lower.pid
+        until mountpoint -q /srv/lower; do sleep 0.02; done
+        if [ $layers = 2 ]; then setsid bindfs -f /srv/lower $STORE &>/dev/null & else mount --bind /srv/lower $STORE; fi
+        until mountpoint -q $STORE; do sleep 0.02; done
+        sleep 1.1; kill -STOP \$(cat /srv/lower.pid)"
+}
+
+revive_store() { on "$1" "kill -CONT \$(cat /srv/lower.pid); sleep 0.2; umount -l $STORE /srv/lower /srv/real"; }
+
+store_hangs() {
+    need_program bindfs
+    local host
+    for host in login n1; do hang_store "$host" "$1"; done
+    assert_jobs_unharmed
+    assert_nothing_left "$(($1 - 1))"
+    assert_no_drain
+    for host in login n1; do revive_store "$host"; done
+    assert_nothing_left
+    assert_records_catch_up
+}
+
+spool_is_full() {
+    on_nodes 'mount -t tmpfs -o size=4k,mode=755 none /var/spool/swhy && head -c 4k /dev/zero >/var/spool/swhy/filler'
+    assert_jobs_unharmed
+    assert_nothing_left
+    assert_cause task.exit n1
+    on_nodes umount /var/spool/swhy
+}
+
+configuration_is_broken() {
+    printf 'store = "%s\nmode = [\n' "$STORE" >"$SWHY_TOML"
+    assert_jobs_unharmed
+    assert_matches "$(cat "$CLUSTER_LOGS/slurmd-n1.log")" 'swhy: .*swhy.toml:1: '
+    configure 'tracr = false'
+    chmod 600 "$SWHY_TOML"
+    assert_jobs_unharmed
+    assert_matches "$(cat "$CLUSTER_LOGS/slurmd-n1.log")" 'swhy.toml:2: unknown key tracr; did you mean tracer\?'
+    assert_nothing_left
+}
+
+# helper_misbehaves NAME SCRIPT
+helper_misbehaves() {
+    local host helper
+    helper=$(find "$SWHY_PREFIX" -name "$1" -type f)
+    printf '#!/bin/bash\n%s\n' "$2" >broken
+    chmod 755 broken
+    for host in login n1 n2 n3; do on "$host" mount --bind "$PWD/broken" "$helper"; done
+    assert_jobs_unharmed
+    for host in login n1 n2 n3; do on "$host" umount -l "$helper"; done
+    assert_nothing_left
+}
+
+tracer_cannot_load() {
+    on n1 'mount -t tmpfs none /sys/fs/bpf'
+    cluster restart slurmd n1
+    assert_jobs_unharmed
+    assert_matches "$(cat "$CLUSTER_LOGS/slurmd-n1.log")" 'swhy: running without the tracer: no BPF filesystem'
+    assert_verdict '.cause.kind == "task.exit" and (.missing | any(test("tracer")))'
+    on n1 umount /sys/fs/bpf
+    cluster restart slurmd n1
+}
+
+upgraded_under_a_job() {
+    submit -w n1 'touch ready; until [ -e go ]; do sleep 0.1; done; srun true; crash segv'
+    eventually 30 test -e ready
+    # Other files under the same names, as a package manager leaves them.
+    cp -a "$SWHY_PREFIX" upgrade
+    on n1 mount --bind "$PWD/upgrade" "$SWHY_PREFIX"
+    cluster restart slurmd n1
+    touch go
+    wait_job
+    on n1 umount -l "$SWHY_PREFIX"
+    assert_equal "$(job_exit_code)" 139:0
+    assert_cause task.crash n1
+    assert_cause_names merge_results
+}
+
+controller_is_down() {
+    submit -w n1 'echo $$ >task; sleep 100'
+    eventually 30 test -s task
+    configure 'tracer = false'
+    local first=$JOB
+    submit -w n1 'touch ready; until [ -e go ]; do sleep 0.1; done; echo out; kill -TERM $$'
+    eventually 30 test -e ready
+    cluster stop slurmctld
+    touch go
+    kill -USR1 "$(<task)"
+    assert_nothing_left
+    cluster start slurmctld
+    wait_job
+    wait_job "$first"
+    assert_equal "$(job_exit_code)" 0:15
+    assert_equal "$(job_output | grep -v '^swhy: ')" out
+    assert_verdict '.missing | any(test("slurmctld"))'
+}
+
+store_is_booby_trapped() {
+    local uid trap
+    uid=$(alice id -u)
+    mkdir -m 777 bait
+    for trap in "ln -s $PWD/bait" mkfifo 'mkdir -m 777'; do
+        rm -rf "${STORE:?}/$uid"*
+        as bob "$trap $STORE/$uid"
+        run_job 'exit 4'
+        assert_cause task.exit n1
+        assert_equal "$(find bait "$STORE/$uid" -type f | wc -l)" 0
+    done
+    assert_jobs_unharmed
+    assert_equal "$(find "$STORE" -mindepth 1 -user root | wc -l)" 0
+}
+
+input_is_odd() {
+    local name=$'a\e[2J\n"$(x)" \xff JobState=TIMEOUT' folder
+    folder=$PWD/$(printf 'long %.0s' {1..40})/$'\xfe %j\n'
+    mkdir -p "$folder" && chmod 777 "$folder"
+    BEFORE='export PYTHONPATH=$(head -c 120000 /dev/zero | tr "\0" x) SWHY_NETIF_X=$(seq 9000)' \
+        run_job -J "$name" -D "$folder" -o "$PWD/slurm-%j.out" \
+        'export SLURM_SWHY_SUBMISSION=!!! SLURM_SWHY_RUNTIME=W1tb SLURM_SWHY_NETIF_SET=$(seq 9000) SLURM_CLUSTER_NAME=../../x
+        srun sh -c "echo out" $(seq 20000); exit 4'
+    assert_equal "$(job_exit_code)" 4:0
+    assert_equal "$(job_output | grep -v '^swhy: ')" out
+    assert_cause task.exit n1
+    refute_matches "$(alice swhy "$JOB"; alice swhy show "$JOB")" $'\e'
+    assert_nothing_left
+}

@@ -1,0 +1,22 @@
+/* ranks doze|fault|status: rank 1 sleeps, crashes or fails while the others wait at a barrier. */
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(int argc, char** argv)
+{
+    const char* fate = argc > 1 ? argv[1] : "";
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 1 && strcmp(fate, "doze") == 0)
+        sleep(1000);
+    if (rank == 1 && strcmp(fate, "fault") == 0)
+        *(volatile int*)0 = 1;
+    if (rank == 1 && strcmp(fate, "status") == 0)
+        exit(7);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return MPI_Finalize();
+}
