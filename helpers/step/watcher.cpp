@@ -297,8 +297,12 @@ void Watcher::complete_record()
     settle_endings(record_);
 
     const bool stopped = was_stopped(record_);
-    if (record_.is_batch() && all_tasks_ended() && !stopped)
+    if (record_.is_batch() && all_tasks_ended() && !stopped) {
         record_.activity.leftovers = sampler_.leftovers(cgroup_, record_);
+        // What the script told to end may have ended meanwhile.
+        observe();
+        record_.slurm_signal.reset();
+    }
     for (Leftover& process : record_.activity.leftovers)
         process.signalled = tracer_ && tracer_->was_signalled(process.pid);
     // A batch step that never started learns its output file only from the controller.

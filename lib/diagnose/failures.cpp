@@ -110,17 +110,19 @@ bool is_deliberate(const Death& death, const Task& task)
 std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
 {
     constexpr Seconds launcher_reaction = 5;
+    static const Strings daemons = {"orted", "prted", "hydra_pmi_proxy"};
     std::optional<Failure> found;
     for (const Record* record : story.records) {
-        const Death* srun =
-            record == failure.record || !failure.child ? nullptr : launcher_death(story, *record);
-        if (!srun || srun->parent != failure.child->pid)
+        if (record == failure.record || !failure.child ||
+            story.timeline.at(*record, record->elapsed) < failure.at - launcher_reaction)
             continue;
         for (const Death& death : record->deaths) {
             const Seconds at = story.timeline.at(*record, death.end.at);
             const Task* task = task_of(*record, death);
-            if (task && !death.is_task && passes_on(death.end, failure.ending()) && at <= failure.at &&
-                failure.at - at <= launcher_reaction && (!found || at < found->at))
+            const bool under_daemon =
+                task && death.parent == task->pid && contains(daemons, Failure{record, task}.program());
+            if (under_daemon && passes_on(death.end, failure.ending()) && at <= failure.at &&
+                (!found || at < found->at))
                 found = Failure{record, task, nullptr, &death, at};
         }
     }

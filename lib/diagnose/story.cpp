@@ -73,6 +73,7 @@ bool stopped_on_purpose(const Story& story, const Stop& stop)
     };
     return std::any_of(batch.runtime.programs.begin(), batch.runtime.programs.end(), is_scancel) ||
            std::any_of(batch.activity.leftovers.begin(), batch.activity.leftovers.end(), is_its_srun) ||
+           (!srun && batch.traced) ||
            (srun && ((srun->signal && srun->signal->origin == Origin::job) || batch.tasks.empty() ||
                      srun->parent != batch.tasks.front().pid));
 }

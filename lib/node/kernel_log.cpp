@@ -33,9 +33,10 @@ void OomReportParser::read_line(std::string_view line)
     constexpr std::size_t most_processes = 4096;
     if (contains(line, "invoked oom-killer"))
         report_ = {};
-    else if (line.starts_with("shmem "))
-        report_.tmpfs = parse_integer<Bytes>(line.substr(6));
-    else if (line.starts_with("file ") || line.starts_with("cache "))
+    else if (line.starts_with("shmem ") ||
+             line.starts_with("total_shmem ")) // v1's totals come later, and win.
+        report_.tmpfs = parse_integer<Bytes>(after(line, " "));
+    else if (line.starts_with("file ") || line.starts_with("total_cache "))
         report_.files = parse_integer<Bytes>(after(line, " "));
     else if (line.starts_with("oom-kill:")) {
         const std::string_view limited = after(line, "oom_memcg=", ",");

@@ -49,6 +49,7 @@ void add_details(const OomReport& report, OomKill& kill, Memory& memory)
         memory.tmpfs = *report.tmpfs;
         memory.cache = std::max(report.files.value_or(0), memory.tmpfs) - memory.tmpfs;
     }
+    memory.peak = std::max(memory.peak, kill.resident + memory.tmpfs);
     if (!report.processes.empty())
         keep_largest(report.processes, memory);
 }
@@ -106,6 +107,7 @@ void OomWatch::update(const StepCgroup& cgroup, Seconds now, Record& record)
         const MemoryUse use = under_pressure_ ? *under_pressure_ : cgroup.job_use();
         memory.first_kill_at = now;
         memory.scope = cgroup.oom_scope();
+        memory.peak = std::max(memory.peak, use.anonymous + use.tmpfs);
         memory.tmpfs = use.tmpfs;
         memory.cache = use.cache;
         std::vector<Consumer> sampled;

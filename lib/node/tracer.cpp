@@ -285,6 +285,9 @@ void Tracer::read_endpoints(Record& record)
         swhy_endpoint seen{};
         if (!on_entry(BPF_MAP_LOOKUP_ELEM, map(endpoints_, "endpoints"), &peer, &seen))
             continue;
+        // Slurm's daemons close each of srun's connections once they have answered.
+        if (seen.failures == 0 && text_of(seen.program) == "srun")
+            continue;
         Connection* connection = find_connection(record, address_of(peer.family, peer.address), peer.port);
         if (!connection)
             continue;

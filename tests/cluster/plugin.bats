@@ -159,7 +159,7 @@ setup_file() { cluster_up --required; }
     run_job --mem=100M 'hog 400'
     assert_matches "$(alice 'find ~/.local/state/swhy -name "*.json" -user alice')" batch
     cluster stop slurmctld
-    rm -f "$CLUSTER_DIR"/state/job_state*
+    rm -f "$CLUSTER_DIR"/slurmctld/job_state*
     cluster start slurmctld
     run on login scontrol show job "$JOB"
     assert_failure

@@ -15,7 +15,8 @@ std::string slurm_size(Bytes mebibytes)
     return mebibytes % 1024 == 0 ? format("{}G", mebibytes / 1024) : format("{}M", mebibytes);
 }
 
-// Twice what was asked, in the option that was used. How much is really needed, nothing can tell.
+// Twice what was asked, in the option that was used; a step may still have its job's variable.
+// How much is really needed, nothing can tell.
 std::string doubled_request(const Record& record, Bytes limit)
 {
     constexpr std::pair<const char*, const char*> options[] = {{"SLURM_MEM_PER_NODE", "--mem"},
@@ -23,7 +24,7 @@ std::string doubled_request(const Record& record, Bytes limit)
                                                                {"SLURM_MEM_PER_GPU", "--mem-per-gpu"}};
     for (const auto& [variable, option] : options)
         if (const auto asked = parse_integer<std::uint32_t>(lookup(record.variables, variable));
-            asked.value_or(0) > 0)
+            asked.value_or(0) > 0 && *asked * mebibyte <= limit)
             return format("{}={}", option, slurm_size(2 * Bytes{*asked}));
     return format("--mem={}", slurm_size(std::max<Bytes>(2 * (limit / mebibyte), 1)));
 }

@@ -21,7 +21,7 @@ std::string subject(const Stop& stop)
 std::string after_how_long(const Story& story, const Stop& stop)
 {
     const auto elapsed = stop.at ? stop.at : story.slurm() ? story.slurm()->elapsed : std::nullopt;
-    return elapsed.value_or(0) > 0 ? format(" {} into the job", format_duration(*elapsed)) : "";
+    return elapsed.value_or(0) > 0 ? format(" after {}", format_duration(*elapsed)) : "";
 }
 
 Finding begin(const Story& story, const Stop& stop, Kind kind, std::string summary)
