@@ -88,21 +88,24 @@ PinResult yield_to_user(const PinResult& pinned, const Environment& environment,
     UserSettings settings(environment, command);
     std::string owned = lookup(pinned.set, carried::owned);
     for (const Variable& row : pinned.contested) {
-        const bool in_command =
-            settings.command_sets(row.opposite) ||
-            std::any_of(row.conflicts.begin(), row.conflicts.end(),
-                        [&](const std::string& name) { return settings.command_sets(name); });
-        const bool in_file = settings.file_sets(row, row.opposite);
+        Strings rivals = row.conflicts;
+        rivals.insert(rivals.begin(), row.opposite);
+        const auto given = std::find_if(rivals.begin(), rivals.end(),
+                                        [&](const std::string& name) { return settings.command_sets(name); });
+        const bool in_command = given != rivals.end();
+        const bool in_file = std::any_of(rivals.begin(), rivals.end(), [&](const std::string& name) {
+            return settings.file_sets(row, name);
+        });
         if (!in_command && !in_file && !(from_site && settings.file_sets(row, row.name)))
             continue;
         changes.unset.push_back(row.name);
         if (from_site)
             continue;
         if (in_command)
-            changes.warnings.push_back({Kind::unknown,
-                                        format("{} is not set, because your command gives {}.", row.name,
-                                               parameter_of(row.opposite)),
-                                        "Remove that for --netif to apply there too."});
+            changes.warnings.push_back(
+                {Kind::unknown,
+                 format("{} is not set, because your command gives {}.", row.name, parameter_of(*given)),
+                 "Remove that for --netif to apply there too."});
         else {
             // A variable overrides a file, so excluding every other network comes to the same.
             changes.set[row.opposite] = pinned.other_networks;
