@@ -81,8 +81,10 @@ public:
     void add(const std::string& from, const Call& call)
     {
         ++tried_;
-        if (call.error.empty())
+        if (call.error.empty()) {
+            reached_.insert(call.to);
             return;
+        }
         from_.push_back(from);
         to_.push_back(call.to);
         ++errors_[call.error];
@@ -92,14 +94,27 @@ public:
     {
         const auto commonest = std::max_element(
             errors_.begin(), errors_.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
-        return {tried_, static_cast<std::uint32_t>(from_.size()), fold_hosts(from_), fold_hosts(to_),
-                errors_.empty() ? "" : commonest->first};
+        Strings unreached;
+        bool explains_all = !reached_.empty();
+        for (std::size_t call = 0; call < to_.size(); ++call) {
+            if (!reached_.contains(to_[call]))
+                unreached.push_back(to_[call]);
+            else if (reached_.contains(from_[call]))
+                explains_all = false;
+        }
+        return {tried_,
+                static_cast<std::uint32_t>(from_.size()),
+                fold_hosts(from_),
+                fold_hosts(to_),
+                errors_.empty() ? "" : commonest->first,
+                explains_all ? fold_hosts(unreached) : ""};
     }
 
 private:
     std::uint32_t tried_ = 0;
     Strings from_;
     Strings to_;
+    std::set<std::string> reached_;
     std::map<std::string, int> errors_;
 };
 
@@ -161,8 +176,10 @@ std::string spec_for(const NetworkReport& network)
 
 std::string failure_of(const NetworkReport& network, const Reach& reach)
 {
-    return format("On {}, {} could not reach {}: {}.", join(network.subnets, ","), reach.from, reach.to,
-                  reach.error);
+    const std::string what = !reach.cut_off.empty()   ? format("no node could reach {}", reach.cut_off)
+                             : reach.from != reach.to ? format("{} could not reach {}", reach.from, reach.to)
+                                                      : format("{} could not reach each other", reach.from);
+    return format("On {}, {}: {}.", join(network.subnets, ","), what, reach.error);
 }
 
 Finding make_finding(std::string summary, Strings evidence, std::string advice)
@@ -285,6 +302,7 @@ void describe(Fields& field, Reach& reach)
 {
     field("tried", reach.tried)("failed", reach.failed)("from", reach.from)("to", reach.to)("error",
                                                                                             reach.error);
+    field("cut_off", reach.cut_off);
 }
 
 void describe(Fields& field, NetworkReport& network)

@@ -31,7 +31,8 @@ struct Reach {
     std::uint32_t failed = 0;
     std::string from; // Hostlists of the calls that failed, like the next.
     std::string to;
-    std::string error; // The commonest.
+    std::string error;   // The commonest.
+    std::string cut_off; // Hosts that no call reached, where they account for every failure.
 
     bool works() const { return tried > 0 && failed == 0; }
 };

@@ -87,6 +87,7 @@ PinResult yield_to_user(const PinResult& pinned, const Environment& environment,
     const bool from_site = pinned.pinning->source == "site";
     UserSettings settings(environment, command);
     std::string owned = lookup(pinned.set, carried::owned);
+    Strings left_unset, given_names;
     for (const Variable& row : pinned.contested) {
         Strings rivals = row.conflicts;
         rivals.insert(rivals.begin(), row.opposite);
@@ -101,11 +102,11 @@ PinResult yield_to_user(const PinResult& pinned, const Environment& environment,
         changes.unset.push_back(row.name);
         if (from_site)
             continue;
-        if (in_command)
-            changes.warnings.push_back(
-                {Kind::unknown,
-                 format("{} is not set, because your command gives {}.", row.name, parameter_of(*given)),
-                 "Remove that for --netif to apply there too."});
+        if (in_command) {
+            left_unset.push_back(row.name);
+            if (!contains(given_names, parameter_of(*given)))
+                given_names.emplace_back(parameter_of(*given));
+        }
         else {
             // A variable overrides a file, so excluding every other network comes to the same.
             changes.set[row.opposite] = pinned.other_networks;
@@ -113,6 +114,11 @@ PinResult yield_to_user(const PinResult& pinned, const Environment& environment,
             changes.set[carried::owned] = owned;
         }
     }
+    if (!left_unset.empty())
+        changes.warnings.push_back({Kind::unknown,
+                                    format("left {} unset, because your command gives {}.",
+                                           join_and(left_unset), join_and(given_names)),
+                                    "Remove the exclude for --netif to apply there too."});
     return changes;
 }
 

@@ -58,7 +58,7 @@ each_node() {
     BEFORE="export SWHY_NETIF=$FABRIC" run_job -N3 --export=NONE 'echo "batch $SWHY_IFACE"
         export TP_SOCKET_IFNAME=mgmt0 GLOO_SOCKET_IFNAME=eth9
         srun --export=ALL -N1 -w n3 sh -c "echo step \$NCCL_SOCKET_IFNAME \$TP_SOCKET_IFNAME \$SWHY_FIRST_ADDR \$SWHY_SUBMIT_ADDR"
-        SWHY_NETIF=mgmt0 srun -N1 -w n3 sh -c "echo changed \$SWHY_FIRST_ADDR"
+        SWHY_NETIF=mgmt0 srun -N1 -w n3 /bin/sh -c "echo changed \$SWHY_FIRST_ADDR"
         srun --export=ALL -N1 -w n3 --netif=none sh -c "echo none \${SWHY_ADDR-unset} \${NCCL_SOCKET_IFNAME-unset}"'
     run job_output
     assert_output '^batch ens5$'
@@ -118,7 +118,7 @@ each_node() {
     run alice swhy check -N3
     on n3 nft delete table inet deaf
     assert_status 1
-    assert_output 'n\[1-2\] could not reach n3: no answer in 3'
+    assert_output 'no node could reach n3: no answer in 3'
     refute_output 'Use +--netif'
 }
 

@@ -79,7 +79,11 @@ TEST(one_deaf_node_is_named)
     const SurveyReport report =
         judge(cluster(8), [](const std::string&, const Call& call) { return call.to == "n5"; });
     EXPECT_EQ(report.netif, "");
-    EXPECT_HAS(report.findings.at(0).evidence.at(0), "n[4,6] could not reach n5");
+    EXPECT_HAS(report.findings.at(0).evidence.at(0), "no node could reach n5");
+    const auto cut_off = [](const std::string& from, const Call& call) {
+        return from == "n3" || call.to == "n3";
+    };
+    EXPECT_HAS(judge(cluster(3), cut_off).findings.at(0).evidence.at(0), "no node could reach n3:");
 }
 
 TEST(a_submit_host_that_takes_no_calls_is_a_finding)

@@ -169,7 +169,7 @@ TEST(an_unanswered_connect_is_a_hang)
         {.address = "192.0.2.10", .port = 7000, .pid = task_pid, .pending_since = 98.5}};
     EXPECT_EQ(told(rules::unreachable(job.story())), "nothing");
     job.n1().network.connections[0].pending_since = 39;
-    EXPECT_HAS(told(rules::unreachable(job.story())), "had no answer in 1 min");
+    EXPECT_HAS(told(rules::unreachable(job.story())), "had no answer in 60 s");
 }
 
 TEST(workers_that_end_with_their_connection_lost_their_driver)
