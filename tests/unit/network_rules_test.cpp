@@ -182,6 +182,12 @@ TEST(workers_that_end_with_their_connection_lost_their_driver)
                                      .peer_closed = 99.5}};
     Connection& connection = job.n1().network.connections[0];
     EXPECT_HAS(told(rules::lost_driver(job.story())), "lost the connection to the driver on login");
+    job.n1().tasks[0].end = Ending{100};
+    EXPECT_EQ(told(rules::lost_driver(job.story())), "nothing");
+    connection.last_failed = 99.8;
+    EXPECT_HAS(told(rules::lost_driver(job.story())), "lost the connection");
+    connection.last_failed.reset();
+    job.n1().tasks[0].end = Ending{100, 1};
     connection.last_connected = 99.4;
     EXPECT_EQ(told(rules::lost_driver(job.story())), "nothing");
     connection.last_connected = 1;

@@ -316,6 +316,10 @@ std::optional<Finding> lost_driver(const Story& story)
         return std::nullopt;
     for (const Record* record : story.records)
         for (const Connection& connection : record->network.connections) {
+            // A driver that has finished closes its connections too; only a worker that redials expected
+            // more.
+            if (!story.failed && connection.last_failed <= connection.peer_closed)
+                continue;
             if (!was_cut_off(*record, connection) || (story.first && story.first->record != record) ||
                 (story.first && end_of(*story.first) < *connection.peer_closed - 0.2))
                 continue;
