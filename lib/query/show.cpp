@@ -97,7 +97,8 @@ void add_events(const Record& record, Events& events)
                 format("a connection to {} failed{}{}", peer, reason ? ": " : "", reason ? reason : ""));
         if (link.pending_since)
             events.add(record, *link.pending_since, format("a connection to {} got no answer", peer));
-        if (link.peer_closed)
+        // Slurm's daemons close every connection of srun's.
+        if (link.peer_closed && link.program != "srun" && *link.peer_closed > record.elapsed - 5)
             events.add(record, *link.peer_closed, format("{} closed the connection", peer));
     }
     for (const FullDisk& disk : record.full_disks)

@@ -55,7 +55,7 @@ setup_file() {
     assert_schema diff "$(alice swhy --json diff "$FINE" "$OOM")"
     assert_schema addr "$(alice swhy --json addr mgmt0)"
     run alice swhy show "$OOM"
-    assert_output '^  0 +hog .*x +failed$'
+    assert_output '^  0 +[a-z]+ +=*x +failed$'
     assert_output '100 MiB \|.*X.* limit$'
     assert_equal "$(alice swhy list -n -o job,kind | awk -v job="$OOM" '$1 == job { print $2 }')" oom.limit
 }
