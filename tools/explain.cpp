@@ -56,9 +56,8 @@ std::string as_sentence(const std::string& text)
 }
 
 // What stands under the evidence, each line with its label.
-void print_notes(const Value& answer)
+void print_notes(const Value& answer, const Value& cause)
 {
-    const Value& cause = answer["cause"];
     Strings then;
     for (const Value& consequence : answer["consequences"].items())
         then.push_back(as_sentence(consequence["summary"].text()));
@@ -89,18 +88,32 @@ void print_notes(const Value& answer)
     print_footnotes(answer);
 }
 
-bool has_notes(const Value& answer)
+bool has_notes(const Value& answer, const Value& cause)
 {
-    for (const Value* list : {&answer["consequences"], &answer["cause"]["advice"], &answer["warnings"],
-                              &answer["missing"], &answer["earlier_attempts"]})
+    for (const Value* list :
+         {&answer["consequences"], &cause["advice"], &answer["warnings"], &answer["earlier_attempts"]})
         if (!list->items().empty())
             return true;
     return !answer["slurm_says"].text().empty() || !answer["rerun"].is_null();
 }
 
-void print_answer(const Call& call, const Value& answer)
+// Of a job that still runs, a stall or a failing connection is the news.
+Value leading_finding(const Value& answer)
 {
     const Value& cause = answer["cause"];
+    if (cause["kind"].text() != "none" || answer["state"].text() != "RUNNING" ||
+        !answer["groups"].items().empty())
+        return cause;
+    for (Value warning : answer["warnings"].items())
+        if (const std::string kind = warning["kind"].text();
+            kind == "timeout.stalled" || kind == "net.unreachable")
+            return warning.set("summary", "running, but " + warning["summary"].text());
+    return cause;
+}
+
+void print_answer(const Call& call, const Value& answer)
+{
+    const Value cause = leading_finding(answer);
     const Value& groups = answer["groups"];
     if (!groups.items().empty() && (call.has("output") || call.has("noheadings")))
         return print_groups(call, groups, true);
@@ -112,13 +125,15 @@ void print_answer(const Call& call, const Value& answer)
         blank_line();
     for (const std::string& sentence : texts_of(cause["evidence"]))
         paragraph(clip(sentence, 800));
-    if (groups.items().size() > 1) {
+    // What became of a heterogeneous job's other parts is among the consequences.
+    if (groups.items().size() > 1 &&
+        (!contains(groups.items()[0]["example"].text(), "+") || contains(answer["job"].text(), ","))) {
         blank_line();
         print_groups(call, groups, false);
     }
-    if (has_notes(answer))
+    if (has_notes(answer, cause))
         blank_line();
-    print_notes(answer);
+    print_notes(answer, cause);
 }
 
 // "123,124_[1,3]" is two jobs, unless a file has that name.
@@ -205,7 +220,9 @@ std::string job_title(const Value& answer)
                                                                             : std::string(base_name(job));
     if (contains(job, ",") && !contains(job, "["))
         return "Jobs named " + name;
-    return format("Job {}{}", clip(job, 30), name.empty() ? "" : format(" ({})", name));
+    const std::string& step = answer["step"].text();
+    return format("Job {}{}{}{}", clip(job, 30), step.empty() ? "" : ".", step,
+                  name.empty() ? "" : format(" ({})", name));
 }
 
 void print_footnotes(const Value& answer)
@@ -217,7 +234,9 @@ void print_footnotes(const Value& answer)
     constexpr std::size_t most_attempts = 5;
     earlier.erase(earlier.begin(), earlier.end() - std::min(earlier.size(), most_attempts));
     labelled_list("Before", earlier);
-    labelled_list("Gaps", texts_of(answer["missing"]), Style::faint);
+    if (!answer["missing"].items().empty())
+        blank_line();
+    labelled_list("Missing", texts_of(answer["missing"]), Style::faint);
 }
 
 } // namespace swhy::tool

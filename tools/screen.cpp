@@ -165,10 +165,10 @@ void headline(std::string_view text, std::string_view right, Style right_style)
     const std::size_t room =
         screen_width() - (right.empty() ? 0 : std::min<std::size_t>(width_of(right), 20) + 2);
     const Strings lines = wrap(printable(text), room);
-    print_line(styled(lines[0], Style::bold) + spaces(room + 2 - std::min(width_of(lines[0]), room)) +
-               styled(right, right_style));
-    for (std::size_t index = 1; index < lines.size(); ++index)
+    for (std::size_t index = 0; index + 1 < lines.size(); ++index)
         print_line(styled(lines[index], Style::bold));
+    print_line(styled(lines.back(), Style::bold) + spaces(room + 2 - std::min(width_of(lines.back()), room)) +
+               styled(right, right_style));
 }
 
 void paragraph(std::string_view text, std::size_t indent, Style style)

@@ -17,7 +17,7 @@ std::string styled(std::string_view text, Style style);
 void blank_line();
 // As it is: `line` must be made of styled() pieces.
 void print_line(const std::string& line);
-// `right` stands at the right edge of the first line.
+// `right` stands at the right edge of its last line.
 void headline(std::string_view text, std::string_view right = "", Style right_style = Style::faint);
 void paragraph(std::string_view text, std::size_t indent = 2, Style style = Style::plain);
 // "  Try    text", with the text wrapped under itself. An empty label continues the one before.

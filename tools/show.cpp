@@ -142,6 +142,7 @@ void print_memory(const Value& records)
     const auto& samples = record["activity"]["samples"].items();
     const auto& kills = record["memory"]["kills"].items();
     const Bytes limit = limit_of(record);
+    const bool enforced = bytes(record["memory"]["job_limit"]) + bytes(record["memory"]["step_limit"]) > 0;
     const Bytes top = std::max(limit, bytes(record["memory"]["peak"]));
     if ((samples.empty() && kills.empty()) || top == 0)
         return;
@@ -185,7 +186,7 @@ void print_memory(const Value& records)
                                   : level == 0      ? "0"
                                                     : "";
         print_line(format("  {:>{}} |{}{}", label, margin, rows[level],
-                          at_limit ? styled(" limit", Style::red) : ""));
+                          at_limit ? styled(enforced ? " limit" : " asked", Style::red) : ""));
     }
     print_line(std::string(margin + 4, ' ') + styled(axis(length, width), Style::faint));
     if (!kills.empty())
@@ -219,6 +220,14 @@ bool is_troubled(const Value& record)
            });
 }
 
+// On one line, though it may be a whole program given to -c.
+std::string command_of(const Value& record)
+{
+    const std::string command = join(texts_of(record["command"]), " ");
+    const auto parts = words(command);
+    return join(Strings(parts.begin(), parts.end()), " ");
+}
+
 Table record_table()
 {
     return {.columns = {{"STEP"},
@@ -247,7 +256,7 @@ void print_records(const Call& call, const Value& records, bool table_only)
                               size_or_dash(bytes(record["memory"]["peak"])), size_or_dash(limit_of(record)),
                               task_summary(record), plain(record["memory"]["oom_kills"]),
                               record["traced"].flag() == true ? "yes" : "no", record["kernel"].text(),
-                              join(texts_of(record["command"]), " ")});
+                              command_of(record)});
     }
     table.indent = table_only ? 0 : 2;
     table.print(call);
@@ -308,7 +317,7 @@ void print_facts(const Value& answer, bool all)
                                                      : format("{} on {}", submission["driver"].text(), host),
                  Style::plain);
     print_fact(records, "Command", [](const Value& record) {
-        return Strings{record["key"]["step"].text() == "batch" ? "" : join(texts_of(record["command"]), " ")};
+        return Strings{record["key"]["step"].text() == "batch" ? "" : command_of(record)};
     });
     print_fact(records, "Folder", [](const Value& record) { return Strings{record["work_dir"].text()}; });
     print_fact(records, "Output", [](const Value& record) {
@@ -354,8 +363,7 @@ int show(const Call& call)
             print_records(call, records, false);
             print_facts(answer, call.has("all"));
         }
-        if (records.items().empty() || !answer["missing"].items().empty() ||
-            !answer["earlier_attempts"].items().empty())
+        if (records.items().empty() || !answer["earlier_attempts"].items().empty())
             blank_line();
         if (records.items().empty())
             paragraph("There are no records to show.");

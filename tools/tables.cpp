@@ -11,7 +11,7 @@ namespace {
 void report_missing(const Value& answer)
 {
     for (const std::string& sentence : texts_of(answer["missing"]))
-        complain(printable(sentence));
+        complain("missing: " + printable(sentence));
 }
 
 int list(const Call& call)

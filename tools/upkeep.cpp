@@ -10,6 +10,12 @@ std::size_t count_of(const Value& value)
     return value.integer().value_or(0);
 }
 
+std::string file_size(const Value& value)
+{
+    const Bytes size = count_of(value);
+    return size < mebibyte ? format("{} KiB", (size + kibibyte - 1) / kibibyte) : format_size(size);
+}
+
 int bundle(const Call& call)
 {
     const std::string path = lookup(call.options, "file");
@@ -22,8 +28,7 @@ int bundle(const Call& call)
         blank_line();
         Table table{.columns = {{"FILE"}, {"SIZE", true}, {"WHAT", false, true}}, .indent = 2};
         for (const Value& file : answer["files"].items())
-            table.rows.push_back(
-                {file["name"].text(), format_size(count_of(file["bytes"])), file["about"].text()});
+            table.rows.push_back({file["name"].text(), file_size(file["bytes"]), file["about"].text()});
         table.print({});
         blank_line();
         const std::size_t removed = count_of(answer["secrets_removed"]);
@@ -72,8 +77,7 @@ int prune(const Call& call)
         else
             paragraph(format("{} {} ({}) of {} from before {}.",
                              call.has("dry-run") ? "Would remove" : "Removed",
-                             format_count(count_of(answer["files"]), "record"),
-                             format_size(count_of(answer["bytes"])),
+                             format_count(count_of(answer["files"]), "record"), file_size(answer["bytes"]),
                              format_count(count_of(answer["jobs"]), "job"), before),
                       0);
         for (const std::string& problem : texts_of(answer["problems"]))

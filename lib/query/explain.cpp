@@ -24,6 +24,7 @@ Value to_answer(Folded folded, const Job* job, const Outcome* single)
     if (job)
         folded.verdict.missing.insert(folded.verdict.missing.end(), job->missing.begin(), job->missing.end());
     Value answer = encode_full(folded.verdict);
+    answer.add("step", nullable(job ? job->target.step : ""));
     answer.add("user", job ? Value(store::user_name(job->owner)) : Value());
     answer.add("cluster", nullable(job ? job->cluster : ""));
     answer.add("restart", single ? single->restart : 0);
@@ -103,7 +104,7 @@ Result<Value> explain_file(Session& session, const std::string& path)
 
     Evidence evidence{.job = named ? named->text() : path, .logs = {*log}};
     if (cut)
-        evidence.missing.emplace_back("Only the last 1 MiB of the log was read.");
+        evidence.missing.emplace_back("the start of the log: only its last 1 MiB was read");
     return to_answer({explainer.diagnose(evidence)}, nullptr, nullptr);
 }
 
@@ -224,7 +225,7 @@ Result<Value> list(Session& session)
         row.set("cause", encode_full(verdict.cause)).set("warnings", verdict.warnings.size());
     }
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
-        missing.push_back(format("Slurm could not be asked: {}.", problem->message));
+        missing.push_back(format("Slurm's view: {}", problem->message));
     return Value().set("jobs", std::move(jobs)).set("missing", encode_full(missing));
 }
 

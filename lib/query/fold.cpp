@@ -275,7 +275,7 @@ private:
             cause.summary = format("no {} has failed: {}", noun_, join(states, ", "));
         else if (state == "PENDING") {
             cause = *first.first;
-            cause.summary = format("{}: {}", share(total_), cause.summary);
+            cause.summary = format("{} {} {}", share(total_), total_ > 1 ? "are" : "is", cause.summary);
         }
         else
             cause.summary = format("{} {}{}", share(total_), state == "RUNNING" && total_ > 1 ? "are " : "",
@@ -341,15 +341,15 @@ private:
         for (const Outcome& outcome : outcomes_)
             for (const std::string& sentence : outcome.damaged)
                 if (++damaged <= most)
-                    told.push_back(format("{}: {}", outcome.verdict.job, sentence));
+                    told.push_back(format("for {}, {}", outcome.verdict.job, sentence));
         if (damaged > most)
-            told.push_back(format("{} more records cannot be read.", damaged - most));
+            told.push_back(format("{} more records, which cannot be read", damaged - most));
         for (const Bunch& bunch : causes_.list) {
             const Outcome& example = *bunch.members[0];
             for (const std::string& sentence : example.verdict.missing)
                 if (seen.size() < most && !contains(seen, sentence) && !contains(example.damaged, sentence)) {
                     seen.push_back(sentence);
-                    told.push_back(format("{}: {}", example.verdict.job, sentence));
+                    told.push_back(format("for {}, {}", example.verdict.job, sentence));
                 }
         }
         return told;

@@ -182,25 +182,49 @@ Result<Job> Job::find(Session& session, const Target& target)
     if (!candidates.empty()) {
         for (const StoredJob& other : candidates)
             if (other.owner != candidates[0].owner)
-                job.missing.push_back(format("{0} has records with this id too; for those, pass --user={0}.",
+                job.missing.push_back(format("{0}'s records with the same id: for those, pass --user={0}",
                                              store::user_name(other.owner)));
             else if (other.cluster != candidates[0].cluster)
                 job.missing.push_back(format(
-                    "Cluster {0} has a job with this id too; for that, pass --cluster={0}.", other.cluster));
+                    "the job with the same id on cluster {0}: for that, pass --cluster={0}", other.cluster));
         if (is_elsewhere(candidates[0])) {
             job.ask_slurm_ = false;
             job.missing.push_back(
-                format("This job ran on cluster {}, whose Slurm was not asked.", candidates[0].cluster));
+                format("Slurm's view, since the job ran on cluster {0}: for that, pass --cluster={0}",
+                       candidates[0].cluster));
         }
         job.take_records(std::move(candidates[0]));
     }
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
-        job.missing.push_back(format("Slurm could not be asked: {}.", problem->message));
+        job.missing.push_back(format("Slurm's view: {}", problem->message));
 
     job.make_parts(std::move(views));
     if (job.parts.empty())
-        return job.stored_.problems.empty() ? not_found(session, target) : Error{job.stored_.problems[0]};
+        return job.stored_.problems.empty()
+                   ? not_found(session, target)
+                   : Error{format("job {} lacks {}", target.id, job.stored_.problems[0])};
+    if (auto known = job.check_step(); !known)
+        return known.error();
     return job;
+}
+
+// Without this, the answer for a step that never was would be the whole job's.
+Status Job::check_step()
+{
+    Strings steps;
+    const auto is_known = [&] {
+        for (const Part& part : parts) {
+            for (const store::Item* item : part.items)
+                steps.push_back(item->key.step);
+            for (const SlurmStep& step : part.slurm ? part.slurm->facts.steps : std::vector<SlurmStep>())
+                steps.push_back(step.step);
+        }
+        return contains(steps, target.step);
+    };
+    if (target.step.empty() || is_known() || (consult_accounting() && is_known()) || steps.empty())
+        return Done{};
+    return Error{format("job {} has no record of a step {}; swhy show {} lists its steps", target.id,
+                        target.step, target.id)};
 }
 
 void Job::make_parts(slurm::Jobs views)
@@ -332,7 +356,7 @@ bool Job::consult_accounting()
         return false;
     slurm::Jobs views = session_.accounting(slurm_cluster(), target.id, stored_.items.size());
     if (const auto& problem = session_.accounting_problem; problem && problem->code != slurm::not_here)
-        missing.push_back(format("Accounting could not be asked: {}.", problem->message));
+        missing.push_back(format("accounting's view: {}", problem->message));
     const bool any = !views.empty();
     add_views(std::move(views), false);
     return any;
@@ -400,6 +424,9 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     SlurmJob& facts = latest.slurm.emplace(part.slurm->facts);
     if (!part.slurm->from_controller)
         facts.restarts = attempts.restart;
+    // Slurm names an output file for every part of a heterogeneous job, but only the first runs the script.
+    if (part.het_offset.value_or(0) > 0)
+        facts.output = facts.error_output = "";
     latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
     if (facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost)) {

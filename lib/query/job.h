@@ -48,6 +48,7 @@ private:
     explicit Job(Session& session) : session_(session) {}
     void take_records(store::StoredJob stored);
     void make_parts(slurm::Jobs views);
+    Status check_step();
     void add_views(slurm::Jobs views, bool new_parts);
     bool predates_slurm(const std::vector<Record>& records) const;
     std::string slurm_cluster() const;

@@ -77,7 +77,8 @@ void add_events(const Record& record, Events& events)
     for (const Task& task : record.tasks)
         if (task.end && task.end->failed())
             events.add(record, task.end->at,
-                       format("{} {}", or_else(task.program, "a task"), ending(*task.end)));
+                       format("{} {}", record.is_batch() ? "the script" : or_else(task.program, "a task"),
+                              ending(*task.end)));
     for (const Death& death : record.deaths) {
         const auto is_task = [&](const Task& task) { return task.pid == death.pid; };
         if (death.end.signal != 0 && std::none_of(record.tasks.begin(), record.tasks.end(), is_task))
@@ -86,7 +87,7 @@ void add_events(const Record& record, Events& events)
     }
     if (const auto& signal = record.slurm_signal)
         events.add(record, signal->at, format("Slurm sent {}", signal_name(signal->number)));
-    if (const auto& view = record.controller)
+    if (const auto& view = record.controller; view && view->state != "RUNNING")
         events.add(record, view->at, format("slurmctld said {}", view->state));
     for (const Connection& link : record.network.connections) {
         const std::string peer = format("{} port {}", link.address, link.port);
@@ -130,8 +131,8 @@ Result<Value> show(Session& session, const std::optional<std::string>& what)
     if (!attempts)
         return explain_job(*job, {});
     Outcome outcome = Explainer(session).explain(*job, part, *attempts);
-    if (!job->is_single())
-        job->missing.push_back(format("This is one {} of job {}; name another to see it.",
+    if (job->parts.size() > 1)
+        job->missing.push_back(format("the other {}s of job {}: name one to see it",
                                       job->is_array() ? "task" : "part", job->target.id));
     job->target.indexes = part.indexes;
     job->target.indexes.resize(std::min<std::size_t>(part.indexes.size(), 1));

@@ -106,12 +106,12 @@ Result<Value> nodes(Session& session)
 
     Strings missing;
     if (!session.reads_all && !options.journal)
-        missing.emplace_back("Only your own jobs are counted; root and support staff see everyone's.");
+        missing.emplace_back("other users' jobs, which only root and support staff can count");
     else if (session.config.store.empty() && logged.empty() && !options.user)
-        missing.emplace_back("No store is configured, so other users' records are in their homes. Set store "
-                             "in swhy.toml, or pass --journal.");
+        missing.emplace_back("other users' jobs, whose records are in their homes: set store in swhy.toml, "
+                             "or pass --journal");
     if (census.damaged > 0)
-        missing.push_back(format("{} could not be read.", format_count(census.damaged, "record")));
+        missing.push_back(format("{}, which cannot be read", format_count(census.damaged, "record")));
     Value answer;
     answer.set("since", since).set("jobs", census.shares.jobs).set("failures", census.shares.failures);
     answer.set("nodes", encode_full(census.shares.judge())).set("missing", encode_full(missing));

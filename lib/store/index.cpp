@@ -106,7 +106,7 @@ StoredJob list_job(const JobFolder& folder)
         // Another user's closed folder says nothing on whether the job is in it.
         const int code = names.error().code;
         if (code != ENOENT && code != ENOTDIR && (code != EACCES || area.owner == geteuid()))
-            job.problems.push_back(format("The records cannot be read: {}.", names.error().message));
+            job.problems.push_back(format("the records, which cannot be read: {}", names.error().message));
         return job;
     }
     job.items.reserve(names->size());

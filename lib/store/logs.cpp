@@ -153,8 +153,7 @@ void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size)
     const Strings sources = sources_of(evidence);
     if (sources.empty() && evidence.logs.empty())
         evidence.missing.emplace_back(
-            "There is no log to read: the output went to a terminal, a pipe or /dev/null, "
-            "or its path is not known.");
+            "the log: the output went to a terminal or /dev/null, or its path is not known");
     for (const std::string& path : sources) {
         const auto same = [&](const LogTail& log) { return log.path == path; };
         if (std::any_of(evidence.logs.begin(), evidence.logs.end(), same))
@@ -162,12 +161,13 @@ void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size)
         const auto file = files.open(path);
         const auto tail = file ? read_tail(file->get(), tail_size) : file.error();
         if (!file && file.error().code == ENOENT)
-            evidence.missing.push_back(format("The log {} is gone, or cannot be seen from this host.", path));
+            evidence.missing.push_back(
+                format("the log {}, which is gone or cannot be seen from this host", path));
         else if (!tail)
-            evidence.missing.push_back(format("The log cannot be read: {}.", tail.error().message));
+            evidence.missing.push_back(format("the log, which cannot be read: {}", tail.error().message));
         else if (was_written_later(evidence, path, file->get()))
             evidence.missing.push_back(
-                format("The log {} was written to after the job had ended, so it was not used.", path));
+                format("the log {}, which was written to after the job had ended", path));
         else
             evidence.logs.push_back({path, clean_lines(*tail)});
     }

@@ -173,10 +173,11 @@ Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items)
     constexpr std::size_t most_named = 5;
     for (const auto& [item, error] : faults) {
         if (loaded.damaged.size() == most_named) {
-            loaded.damaged.push_back(format("{} more cannot be read.", faults.size() - most_named));
+            loaded.damaged.push_back(
+                format("{} more records, which cannot be read", faults.size() - most_named));
             break;
         }
-        loaded.damaged.push_back(format("The record of step {} on {} cannot be read: {} ({}).",
+        loaded.damaged.push_back(format("the record of step {} on {}, which cannot be read: {} ({})",
                                         item->key.step, item->key.node, error.message,
                                         item->path.empty() ? "in the journal" : item->path));
     }

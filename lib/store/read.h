@@ -10,7 +10,7 @@ inline constexpr UnixMillis largest_skew = 600'000;
 
 struct Loaded {
     std::vector<Record> records;
-    Strings damaged; // A sentence for each record that could not be read.
+    Strings damaged; // Which records could not be read and why, worded for `missing`.
 };
 
 // All of the owner's records for this raw job id, cluster and restart count, of the latest job with that

@@ -91,7 +91,7 @@ setup_file() {
         alice ln -sf "$WORK/$reader-$JOB" "slurm-$JOB.out"
         as "$reader" swhy bundle "$JOB" -o "$reader.tar.gz"
         run tar -xzOf "$reader.tar.gz"
-        assert_output 'The log cannot be read'
+        assert_output 'the log, which cannot be read'
         refute_output private-words
     done
 }
@@ -193,7 +193,7 @@ setup_file() {
     run alice swhy --json "$OOM"
     cluster start slurmctld
     assert_equal "$(jq -r .cause.kind <<<"$output")" oom.limit
-    assert_output 'Slurm could not be asked'
+    assert_output "Slurm's view: "
 }
 
 @test "pruning takes old records: a user's own, or for root everyone's" {

@@ -60,6 +60,7 @@ TEST(an_array_is_one_answer_that_names_its_failed_tasks)
     EXPECT_EQ(stored.explain("100_12")["cause"]["kind"].text(), "task.exit");
     EXPECT_EQ(stored.explain("128")["job"].text(), "100_27");
     EXPECT_HAS(stored.explain("100_60")["error"].text(), "100_60");
+    EXPECT_HAS(stored.explain("100_7.3")["error"].text(), "no record of a step 3");
 }
 
 TEST(failures_that_gather_on_a_node_are_pointed_out)
@@ -156,6 +157,27 @@ TEST(jobs_are_found_by_name_by_recency_and_by_their_output)
     const Value listed = TestStore::take(swhy_list(stored.context));
     EXPECT_EQ(listed["jobs"].items().size(), 2);
     EXPECT_EQ(listed["jobs"].items()[1]["job"].text(), "4");
+}
+
+// Written by release 0.1.0 on the test cluster, a job to a file. Never change them: every release reads them.
+TEST(records_of_format_1_are_still_read)
+{
+    const Strings names = list_folder(data_path("records-v1")).value_or({});
+    EXPECT(names.size() >= 6);
+    for (const std::string& name : names) {
+        const TestStore stored;
+        const std::string lines = *read_file(data_path("records-v1/" + name));
+        std::uint32_t job = 0;
+        for (const std::string_view line : split(trim(lines), '\n')) {
+            auto record = parse_record(line);
+            EXPECT_EQ(record.error().message, "");
+            record->key.owner = geteuid();
+            record->key.cluster = "unit";
+            job = record->key.job;
+            stored.put(*record);
+        }
+        EXPECT_EQ(stored.explain(std::to_string(job).c_str())["cause"]["kind"].text() + ".jsonl", name);
+    }
 }
 
 TEST(a_wrong_call_differs_from_a_question_without_an_answer)

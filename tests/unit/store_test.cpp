@@ -275,7 +275,7 @@ TEST(a_log_that_cannot_be_used_is_said_to_be_missing)
         return join(evidence.missing, "\n");
     };
     mkfifo(scratch.path("fifo").c_str(), 0600);
-    EXPECT_HAS(missing_with("/dev/null"), "no log to read");
+    EXPECT_HAS(missing_with("/dev/null"), "a terminal or /dev/null");
     EXPECT_HAS(missing_with(scratch.path("deleted")), "is gone");
     EXPECT_HAS(missing_with(scratch.path("fifo")), "not a regular file");
     EXPECT_HAS(missing_with(scratch.write("out.log", "of a later job")), "after the job had ended");
