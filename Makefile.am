@@ -23,7 +23,7 @@ check_PROGRAMS =
 TESTS =
 UNIT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = LICENSE .clang-format .clang-tidy docs packaging scripts \
+EXTRA_DIST = LICENSE README.md .clang-format .clang-tidy docs packaging scripts \
 	tests/bench tests/cluster tests/unit/data
 
 include lib/base/Build.am

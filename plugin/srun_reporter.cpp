@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/process.h"
 #include "config/built_in.h"
+#include "helpers/inspect/request.h"
 
 #include <csignal>
 #include <cstdlib>
@@ -87,11 +88,10 @@ void start_reporting(const Record& step, Reporting how)
         return;
     // The helper must not load what the job has on its library path.
     Environment environment{{"PATH", "/usr/bin:/bin"}, {"SWHY_CONF", how.config_file}};
-    reporter = new Reporter{std::move(how), serialize(step), std::move(environment), getpid()};
+    reporter = new Reporter{std::move(how), to_json(encode(inspect::Request{step})), std::move(environment),
+                            getpid()};
     start_follower();
-    // Within a batch job, or another step, that one's end tells the cause.
-    if (step.launch->parent_step.empty() || step.launch->parent_step == "interactive")
-        on_exit(explain_failure, nullptr);
+    on_exit(explain_failure, nullptr);
 }
 
 void stop_following()

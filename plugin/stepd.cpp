@@ -167,16 +167,20 @@ node::FirstTask check_first_task(const Environment& environment, std::vector<Not
     return task;
 }
 
-// srun prints the other warnings of its step: launchers parse the first line of an `srun -o` file.
-void speak(const node::FirstTask& task)
+// Never into an `srun -o` file, whose first line launchers parse. Warnings about runtimes are left to
+// srun where it can print them, since it folds the nodes.
+void speak(node::FirstTask& task)
 {
     const Record& record = step->record;
     if (step->mode != Mode::on || record.node_index >= speaking_nodes)
         return;
-    const bool to_terminal = record.launch && record.launch->output.empty();
-    for (const Notice& warning : task.warnings)
-        if (record.is_batch() || (to_terminal && name_of(warning.kind).starts_with("net.")))
+    for (Notice& warning : task.warnings) {
+        const bool left_to_srun = !record.launch || !record.launch->output.empty() ||
+                                  (record.launch->relayed && !name_of(warning.kind).starts_with("net."));
+        warning.printed = record.is_batch() || !left_to_srun;
+        if (warning.printed)
             say(format("{}: {}", task.node, notice_text(warning)));
+    }
     if (task.refusal)
         say(format("{}: {}", task.node, notice_text(*task.refusal)));
 }

@@ -210,9 +210,13 @@ void launch_step(const Spank& spank)
     const Strings options = own_options(command.size());
     Record step;
     step.launch = describe_launch(options, command, environment);
+    // Within a step, a child that got stuck on the store would drain the node.
+    const bool within_step =
+        !step.launch->parent_step.empty() || contains(read_value("/proc/self/cgroup"), "/step_");
+    step.launch->relayed = !within_step || step.launch->parent_step == "batch";
     carry(launch_variable, pack(*step.launch));
 
-    if (state().config.mode_in(lookup(environment, "SLURM_JOB_PARTITION")) != Mode::on)
+    if (within_step || state().config.mode_in(lookup(environment, "SLURM_JOB_PARTITION")) != Mode::on)
         return;
     step.key = {.owner = getuid(),
                 .cluster = lookup(environment, "SLURM_CLUSTER_NAME"),

@@ -1,5 +1,5 @@
-// swhy-inspect ACTION [RECORD]: the work on a user's files that the plugin and swhy-step hand to a process
-// of that user. The record comes on standard input if it is not given.
+// swhy-inspect ACTION [REQUEST]: the work on a user's files that the plugin and swhy-step hand to a process
+// of that user. The request comes on standard input if it is not given.
 #include "base/file.h"
 #include "diagnose/diagnose.h"
 #include "helpers/inspect/backtrace.h"
@@ -22,7 +22,12 @@ int print(int stream, std::string_view text)
     return write_all(stream, text) ? 0 : 1;
 }
 
-int inspect_files(const Config& config, Record& record)
+int answer(const inspect::Request& request)
+{
+    return print(STDOUT_FILENO, to_json(encode(request)));
+}
+
+void inspect_files(const Config& config, Record& record)
 {
     for (Notice& notice : runtime::inspect(config, record))
         record.warnings.push_back(std::move(notice));
@@ -33,7 +38,6 @@ int inspect_files(const Config& config, Record& record)
             inspect::name_fault(*death.fault);
     if (record.phase != Phase::running && !is_healthy(record))
         inspect::check_storage(record);
-    return print(STDOUT_FILENO, serialize(record));
 }
 
 // `about` holds what its writer knows of the job. The store may hold an older job with the same id.
@@ -70,11 +74,19 @@ Verdict verdict_on(const Config& config, std::vector<Record> records, std::strin
     return diagnose(evidence, load_signatures(config));
 }
 
-int batch_epilogue(const Config& config, Record own, bool with_store)
+// Warnings from all of a batch job's steps, and at its end the cause.
+int speak_for_batch(const Config& config, inspect::Request& request, bool with_store)
 {
-    std::vector<Record> records = with_store ? read_settled(config, own) : std::vector<Record>();
-    records.push_back(std::move(own));
-    return print(STDERR_FILENO, inspect::epilogue(verdict_on(config, std::move(records), "")));
+    const Record& own = request.record;
+    const bool ended = own.phase != Phase::running;
+    std::vector<Record> records;
+    if (with_store)
+        records = ended && !is_healthy(own) ? read_settled(config, own) : read_related(config, own);
+    records.push_back(own);
+    std::string text = inspect::new_warnings(records, request.told);
+    if (ended && !std::all_of(records.begin(), records.end(), is_healthy))
+        text += inspect::epilogue(verdict_on(config, std::move(records), ""));
+    return print(STDERR_FILENO, text) | answer(request);
 }
 
 int srun_epilogue(const Config& config, const Record& about, bool interactive)
@@ -97,8 +109,7 @@ int srun_epilogue(const Config& config, const Record& about, bool interactive)
 // rarely, until it says on standard input that the step is over.
 int follow(const Config& config, const Record& about)
 {
-    inspect::NoticePrinter printer;
-    const bool nodes_print_network = about.launch->output.empty();
+    inspect::Told told;
     bool last = false;
     for (int pause_ms = 200; !last && pause_ms < 60'000; pause_ms *= 2) {
         pollfd srun{STDIN_FILENO, POLLIN, 0};
@@ -106,7 +117,7 @@ int follow(const Config& config, const Record& about)
         alarm(5); // The way out of a store that hangs.
         const std::vector<Record> records = read_related(config, about);
         alarm(0);
-        print(STDOUT_FILENO, printer.lines_for(records, nodes_print_network));
+        print(STDOUT_FILENO, inspect::new_warnings(records, told));
     }
     return 0;
 }
@@ -120,21 +131,23 @@ int main(int argc, char** argv)
         return 2;
     }
     const std::string_view action = argv[1];
-    auto record = parse_record(argc >= 3 ? argv[2] : read_some(STDIN_FILENO, largest_record).value_or(""));
-    if (!record)
+    auto request =
+        inspect::parse_request(argc >= 3 ? argv[2] : read_some(STDIN_FILENO, largest_record).value_or(""));
+    if (!request)
         return 1;
     const Config config = load_default_config();
-    if (action == "inspect")
-        return inspect_files(config, *record);
-    if (action == "backtrace") {
-        inspect::add_backtrace(*record);
-        return print(STDOUT_FILENO, serialize(*record));
-    }
-    if (action == "notices")
-        return print(STDERR_FILENO, inspect::NoticePrinter().lines_for({*record}, false));
-    if (action == "epilogue" || action == "own-epilogue")
-        return batch_epilogue(config, std::move(*record), action == "epilogue");
+    Record& record = request->record;
+    if (action == "speak" || action == "speak-alone")
+        return speak_for_batch(config, *request, action == "speak");
     if (action == "srun-epilogue" || action == "pty-epilogue")
-        return srun_epilogue(config, *record, action == "pty-epilogue");
-    return action == "follow" && record->launch ? follow(config, *record) : 2;
+        return srun_epilogue(config, record, action == "pty-epilogue");
+    if (action == "follow" && record.launch)
+        return follow(config, record);
+    if (action == "inspect")
+        inspect_files(config, record);
+    else if (action == "backtrace")
+        inspect::add_backtrace(record);
+    else
+        return 2;
+    return answer(*request);
 }

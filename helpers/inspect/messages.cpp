@@ -3,6 +3,8 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 
+#include <set>
+
 namespace swhy::inspect {
 
 std::string job_label(const RecordKey& key)
@@ -31,22 +33,26 @@ std::string epilogue(const Verdict& verdict)
     return text;
 }
 
-std::string NoticePrinter::lines_for(const std::vector<Record>& records, bool skip_network)
+std::string new_warnings(const std::vector<Record>& records, Told& told)
 {
-    constexpr std::size_t most_lines = 4;
+    constexpr std::uint32_t most_lines = 4;
+    std::set<std::string> known(told.notices.begin(), told.notices.end());
     std::map<std::string, Strings> nodes_by_notice;
     for (const Record& record : records)
-        for (const Notice& notice : record.warnings)
-            if (!(skip_network && name_of(notice.kind).starts_with("net.")) &&
-                told_.emplace(record.key.node, notice.message).second)
-                nodes_by_notice[notice_text(notice)].push_back(record.key.node);
+        for (const Notice& notice : record.warnings) {
+            std::string key = format("{} {}", record.key.node, notice.message);
+            if (notice.printed || told.lines > most_lines || !known.insert(key).second)
+                continue;
+            told.notices.push_back(std::move(key));
+            nodes_by_notice[notice_text(notice)].push_back(record.key.node);
+        }
     std::string text;
     for (const auto& [notice, nodes] : nodes_by_notice) {
-        if (lines_ < most_lines)
+        if (told.lines < most_lines)
             text += format("swhy: {}: {}\n", printable(fold_hosts(nodes)), printable(notice));
-        else if (lines_ == most_lines)
+        else if (told.lines == most_lines)
             text += format("swhy: There are more warnings; see: swhy {}\n", job_label(records.front().key));
-        ++lines_;
+        ++told.lines;
     }
     return text;
 }

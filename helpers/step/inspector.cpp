@@ -24,15 +24,18 @@ std::optional<Record> Inspector::call(const char* action, const Record& record, 
                              .timeout = timeout,
                              .environment = environment_,
                              .user = user_,
-                             .input = serialize(record),
+                             .input = to_json(encode(swhy::inspect::Request{record, told_})),
                              .output_limit = mebibyte,
                              .error_fd = stream});
     if (!output) {
         failure_ = output.error();
         return std::nullopt;
     }
-    auto answer = parse_record(output->out);
-    return answer ? std::optional(std::move(*answer)) : std::nullopt;
+    auto answer = swhy::inspect::parse_request(output->out);
+    if (!answer)
+        return std::nullopt;
+    told_ = std::move(answer->told);
+    return std::move(answer->record);
 }
 
 std::vector<Notice> Inspector::inspect(Record& record)
@@ -67,17 +70,9 @@ void Inspector::add_backtrace(Record& record)
         record.backtrace = std::move(answer->backtrace);
 }
 
-void Inspector::print_notices(const Record& record, std::vector<Notice> notices, const Fd& stream)
+void Inspector::speak(const Record& record, bool read_store, const Fd& stream)
 {
-    Record news;
-    news.key = record.key;
-    news.warnings = std::move(notices);
-    call("notices", news, patience, stream.get());
-}
-
-void Inspector::print_epilogue(const Record& record, bool store_answers, const Fd& stream)
-{
-    call(store_answers ? "epilogue" : "own-epilogue", record, patience, stream.get());
+    call(read_store ? "speak" : "speak-alone", record, patience, stream.get());
 }
 
 } // namespace swhy::step

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/process.h"
-#include "record/record.h"
+#include "helpers/inspect/request.h"
 
 namespace swhy::step {
 
@@ -14,15 +14,15 @@ public:
     std::vector<Notice> inspect(Record& record);
     void add_backtrace(Record& record);
 
-    // These write to the batch script's standard error.
-    void print_notices(const Record& record, std::vector<Notice> notices, const Fd& stream);
-    void print_epilogue(const Record& record, bool store_answers, const Fd& stream);
+    // Writes to the batch script's standard error the warnings that it has not had, and at its end the cause.
+    void speak(const Record& record, bool read_store, const Fd& stream);
 
 private:
     std::optional<Record> call(const char* action, const Record& record, Seconds timeout, int stream = -1);
 
     Identity user_;
     Environment environment_;
+    swhy::inspect::Told told_;
     std::optional<Error> failure_; // After one hang, further calls would only pile up behind it.
 };
 

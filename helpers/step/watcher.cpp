@@ -48,11 +48,11 @@ bool was_stopped(const Record& record)
                        [&](const Task& task) { return task.end && was_stopped_by_slurm(record, *task.end); });
 }
 
-// A step on other nodes failed, though the script itself may go on to succeed.
-bool saw_srun_fail(const Record& record)
+bool ran_srun(const Record& record)
 {
-    return std::any_of(record.deaths.begin(), record.deaths.end(),
-                       [](const Death& death) { return death.program == "srun"; });
+    const auto& programs = record.runtime.programs;
+    return std::any_of(programs.begin(), programs.end(),
+                       [](const Program& program) { return base_name(program.path) == "srun"; });
 }
 
 void name_output_files(Record& record)
@@ -218,7 +218,7 @@ void Watcher::inspect()
         record_.phase == Phase::running && !record_.refusal)
         record_.refusal = *mismatch;
     if (batch_errors_)
-        inspector_.print_notices(record_, std::move(notices), batch_errors_);
+        inspector_.speak(record_, false, batch_errors_);
 }
 
 void Watcher::report_progress()
@@ -238,6 +238,26 @@ void Watcher::report_progress()
     reported_news_ = news;
     outlet_.save(record_);
     outlet_.publish(record_, record_.refusal ? publish_patience : 0);
+}
+
+// An srun inside the job must not read the store: stuck there, it would drain the node. So the batch
+// step's watcher looks for the warnings of new steps, a few times after each srun starts.
+void Watcher::relay_warnings()
+{
+    constexpr Seconds first_look = 0.5;
+    constexpr Seconds last_look = 10;
+    const Seconds age = now();
+    const auto started = sampler_.newest_start_of("srun");
+    if (!batch_errors_ || store_hangs_ || !started || last_relay_ > *started + last_look)
+        return;
+    const Seconds pause = std::max({first_look, last_relay_ - *started, std::min(age / 10, 30.0)});
+    if (age < *started + first_look || age < last_relay_ + pause)
+        return;
+    last_relay_ = age;
+    // Publishing first shows that the store answers.
+    store_hangs_ = !outlet_.publish(record_, publish_patience);
+    if (!store_hangs_)
+        inspector_.speak(record_, true, batch_errors_);
 }
 
 // Called once the refusal is published, since the kill looks like any other cancellation.
@@ -280,6 +300,7 @@ void Watcher::tick()
     if (age < eager_until_)
         next_tick_ = age + eager_tick;
     report_progress();
+    relay_warnings();
     end_refused_step();
 }
 
@@ -327,7 +348,7 @@ void Watcher::await_exit()
 void Watcher::finish()
 {
     complete_record();
-    const bool has_last_words = batch_errors_ && (!is_healthy(record_) || saw_srun_fail(record_));
+    const bool has_last_words = batch_errors_ && (!is_healthy(record_) || ran_srun(record_));
     if (is_healthy(record_) && record_.warnings.empty() && !has_last_words) {
         channel_.reply(node::Reply::done);
         tracer_.reset();
@@ -343,7 +364,7 @@ void Watcher::finish()
     if (has_last_words) {
         // Slurm prints its own last lines before the exit hook.
         await_exit();
-        inspector_.print_epilogue(record_, store_answers, batch_errors_);
+        inspector_.speak(record_, store_answers, batch_errors_);
         channel_.reply(node::Reply::done);
     }
     batch_errors_.reset();

@@ -31,6 +31,7 @@ private:
     void inspect();
     bool has_uninspected_news();
     void report_progress();
+    void relay_warnings();
     void end_refused_step();
 
     void finish();
@@ -64,6 +65,8 @@ private:
     Seconds eager_until_ = 0;
     Seconds next_inspection_ = 0;
     Seconds last_report_ = 0;
+    Seconds last_relay_ = 0;
+    bool store_hangs_ = false;
     std::size_t reported_news_ = 0;
     std::size_t programs_seen_ = 0;
     std::size_t libraries_seen_ = 0;

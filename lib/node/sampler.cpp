@@ -268,6 +268,15 @@ void Sampler::sample(const StepCgroup& cgroup, Seconds now, Record& record)
     keep_the_telling(activity.processes);
 }
 
+std::optional<Seconds> Sampler::newest_start_of(std::string_view program) const
+{
+    std::optional<Seconds> newest;
+    for (const auto& [pid, tracked] : tracked_)
+        if (base_name(tracked.program) == program)
+            newest = std::max(newest.value_or(0), tracked.first_seen);
+    return newest;
+}
+
 std::vector<Leftover> Sampler::leftovers(const StepCgroup& cgroup, const Record& record) const
 {
     constexpr Seconds window = 0.1;

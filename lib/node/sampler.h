@@ -19,6 +19,8 @@ public:
     void sample(const StepCgroup& cgroup, Seconds now, Record& record);
     // Notes the programs and libraries of a few processes, the youngest most often.
     void scan_programs(const StepCgroup& cgroup, Seconds now, Record& record);
+    // When the youngest living process with a program of this name was first seen.
+    std::optional<Seconds> newest_start_of(std::string_view program) const;
     // Watches for a tenth of a second what the tasks left behind, if anything.
     std::vector<Leftover> leftovers(const StepCgroup& cgroup, const Record& record) const;
 

@@ -31,13 +31,15 @@ void describe(Fields& field, Submission& submission)
 void describe(Fields& field, Launch& launch)
 {
     field("at", launch.at)("host", launch.host)("pid", launch.pid)("parent_step", launch.parent_step);
-    field("wait", launch.wait)("kill_on_bad_exit", launch.kill_on_bad_exit)("mpi", launch.mpi);
-    field("output", launch.output)("error_output", launch.error_output)("runtimes", launch.runtimes);
+    field("wait", launch.wait)("kill_on_bad_exit", launch.kill_on_bad_exit)("relayed", launch.relayed);
+    field("mpi", launch.mpi)("output", launch.output)("error_output", launch.error_output);
+    field("runtimes", launch.runtimes);
 }
 
 void describe(Fields& field, Notice& notice)
 {
     field("kind", notice.kind)("message", notice.message)("advice", notice.advice)("at", notice.at);
+    field("printed", notice.printed);
 }
 
 void describe(Fields& field, ControllerView& controller)

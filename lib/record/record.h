@@ -48,8 +48,9 @@ struct Launch {
     std::string parent_step;           // The step that srun itself ran in.
     std::optional<std::uint32_t> wait; // --wait
     bool kill_on_bad_exit = false;
-    std::string mpi;    // --mpi, as given or defaulted.
-    std::string output; // --output, as given, like the next.
+    bool relayed = false; // srun or the batch step prints the nodes' warnings.
+    std::string mpi;      // --mpi, as given or defaulted.
+    std::string output;   // --output, as given, like the next.
     std::string error_output;
     std::vector<RuntimeVersion> runtimes; // What the step's command is on `host`.
 };
@@ -60,6 +61,7 @@ struct Notice {
     std::string message; // Without the node's name, so that nodes which say the same fold into one line.
     std::string advice;
     Seconds at = 0;
+    bool printed = false; // The node itself wrote it to the task's standard error.
 };
 
 // slurmctld's view of the job, asked once after Slurm had signalled the step.

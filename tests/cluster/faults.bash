@@ -9,7 +9,7 @@ assert_jobs_unharmed() {
     run alice 'timeout 60 srun -N2 sh -c "echo out; exit 3" 2>/dev/null'
     assert_status 3
     assert_equal "$output" $'out\nout'
-    submit 'echo out; exit 4'
+    submit 'srun sleep 0.6; echo out; exit 4'
     eventually 60 job_has_left "$JOB"
     assert_equal "$(job_exit_code)" 4:0
     assert_equal "$(job_output | grep -v '^swhy: ')" out
@@ -62,18 +62,19 @@ store_is_full() {
     assert_cause task.exit n1
 }
 
-# hang_store HOST LAYERS: with two, the lower one stopped, a waiter cannot even be killed.
+# hang_store HOST LAYERS: bindfs over the store, then stopped. Through a second layer, a waiter cannot even be killed.
 hang_store() {
-    local host=$1 layers=$2
-    on "$host" "mkdir -p /srv/lower /srv/real && mount --bind $STORE /srv/real
-        setsid bindfs -f /srv/real /srv/lower &>/dev/null & echo \$! >/srv/lower.pid
-        until mountpoint -q /srv/lower; do sleep 0.02; done
-        if [ $layers = 2 ]; then setsid bindfs -f /srv/lower $STORE &>/dev/null & else mount --bind /srv/lower $STORE; fi
-        until mountpoint -q $STORE; do sleep 0.02; done
-        sleep 1.1; kill -STOP \$(cat /srv/lower.pid)"
+    local layer below=/srv/layer0
+    on "$1" "mkdir -p /srv/layer{0,1,2} && mount --bind $STORE $below"
+    for ((layer = 1; layer <= $2; layer++)); do
+        on "$1" "setsid bindfs -f -o entry_timeout=0,attr_timeout=0 $below /srv/layer$layer &>/dev/null & echo \$! >/srv/pid$layer"
+        below=/srv/layer$layer
+        eventually 10 on "$1" mountpoint -q "$below"
+    done
+    on "$1" "mount --bind $below $STORE && kill -STOP \$(cat /srv/pid1)"
 }
 
-revive_store() { on "$1" "kill -CONT \$(cat /srv/lower.pid); sleep 0.2; umount -l $STORE /srv/lower /srv/real"; }
+revive_store() { on "$1" "kill -CONT \$(cat /srv/pid1); umount -l $STORE /srv/layer{2,1,0} 2>/dev/null || true"; }
 
 store_hangs() {
     need_program bindfs

@@ -1,0 +1,339 @@
+// The rules, on evidence recorded from the test cluster and on changes to it.
+#include "tests/unit/unit.h"
+
+#include "base/file.h"
+#include "base/json.h"
+#include "diagnose/diagnose.h"
+#include "helpers/inspect/messages.h"
+
+#include <algorithm>
+#include <csignal>
+#include <random>
+#include <set>
+
+using namespace swhy;
+
+namespace {
+
+struct Recorded {
+    Kind kind = Kind::unknown;
+    std::optional<std::string> node;
+    Evidence evidence;
+};
+
+Recorded load(const std::string& name)
+{
+    const auto text = read_file(test::data_path(format("evidence/{}.json", name)));
+    EXPECT(text);
+    const Value document = *parse_json(*text);
+    Recorded recorded{*parse_enum<Kind>(document["kind"].text())};
+    if (document["node"].is_text())
+        recorded.node = document["node"].text();
+    Evidence& evidence = recorded.evidence;
+    evidence.job = "7";
+    evidence.records = *decode<std::vector<Record>>(document["records"]);
+    evidence.slurm = SlurmJob{.state = document["state"].text(),
+                              .exit_code = static_cast<int>(*document["exit_code"].integer()),
+                              .signal = static_cast<int>(*document["signal"].integer())};
+    evidence.logs = {{"slurm-7.out", *decode<Strings>(document["log"])}};
+    return recorded;
+}
+
+Evidence evidence_of(const std::string& name)
+{
+    return load(name).evidence;
+}
+
+Strings all_names()
+{
+    Strings names;
+    for (const std::string& file : list_folder(test::data_path("evidence")).value_or({}))
+        if (file.ends_with(".json"))
+            names.push_back(file.substr(0, file.size() - 5));
+    EXPECT(names.size() > 50);
+    return names;
+}
+
+Verdict verdict_of(const Evidence& evidence)
+{
+    static const Signatures signatures = load_signatures(Config());
+    return diagnose(evidence, signatures);
+}
+
+Finding cause_of(const Evidence& evidence)
+{
+    return verdict_of(evidence).cause;
+}
+
+template <class T>
+std::string text_of(const T& value)
+{
+    return to_json(encode(value));
+}
+
+Record& record_of(Evidence& evidence, std::string_view step, std::string_view node = "")
+{
+    const auto found =
+        std::find_if(evidence.records.begin(), evidence.records.end(), [&](const Record& record) {
+            return record.key.step == step && (node.empty() || record.key.node == node);
+        });
+    EXPECT(found != evidence.records.end());
+    return *found;
+}
+
+Evidence without_records(const char* state, int code, int signal, Strings log = {})
+{
+    Evidence evidence{.job = "7"};
+    if (state)
+        evidence.slurm = SlurmJob{.state = state, .exit_code = code, .signal = signal};
+    if (!log.empty())
+        evidence.logs = {{"slurm-7.out", std::move(log)}};
+    return evidence;
+}
+
+} // namespace
+
+TEST(every_recorded_case_and_look_alike_gets_its_kind)
+{
+    for (const std::string& name : all_names()) {
+        const Recorded recorded = load(name);
+        const Finding cause = cause_of(recorded.evidence);
+        EXPECT_EQ(format("{}: {}", name, name_of(cause.kind)),
+                  format("{}: {}", name, name_of(recorded.kind)));
+        if (recorded.node)
+            EXPECT_EQ(cause.node, recorded.node);
+    }
+}
+
+TEST(the_records_alone_give_the_kind_once_slurm_has_forgotten_the_job)
+{
+    for (const std::string& name : all_names()) {
+        Recorded recorded = load(name);
+        recorded.evidence.slurm.reset();
+        EXPECT_EQ(format("{}: {}", name, name_of(cause_of(recorded.evidence).kind)),
+                  format("{}: {}", name, name_of(recorded.kind)));
+    }
+}
+
+TEST(with_no_log_a_wrong_answer_is_never_confirmed)
+{
+    for (const std::string& name : all_names()) {
+        Recorded recorded = load(name);
+        recorded.evidence.logs.clear();
+        const Finding cause = cause_of(recorded.evidence);
+        if (cause.confidence == Confidence::confirmed)
+            EXPECT_EQ(format("{}: {}", name, name_of(cause.kind)),
+                      format("{}: {}", name, name_of(recorded.kind)));
+    }
+}
+
+TEST(the_verdict_does_not_depend_on_the_order_of_the_records)
+{
+    std::mt19937 chance(20261225);
+    for (const std::string& name : all_names()) {
+        Evidence evidence = evidence_of(name);
+        const std::string expected = text_of(verdict_of(evidence));
+        for (int round = 0; round < 8 && evidence.records.size() > 1; ++round) {
+            std::shuffle(evidence.records.begin(), evidence.records.end(), chance);
+            EXPECT_EQ(text_of(verdict_of(evidence)), expected);
+        }
+    }
+}
+
+TEST(the_cause_does_not_depend_on_the_nodes_clocks)
+{
+    std::mt19937 chance(7);
+    for (const std::string& name : all_names()) {
+        Evidence evidence = evidence_of(name);
+        const std::string expected = text_of(cause_of(evidence));
+        std::map<std::string, UnixMillis> skew;
+        for (const char* host : {"login", "n1", "n2", "n3"})
+            skew[host] = 1000 * (static_cast<UnixMillis>(chance() % 1200) - 600);
+        for (Record& record : evidence.records) {
+            record.key.started += skew[record.key.node];
+            if (record.launch)
+                record.launch->at += skew[record.launch->host];
+        }
+        EXPECT_EQ(text_of(cause_of(evidence)), expected);
+    }
+}
+
+TEST(no_line_in_a_log_makes_a_healthy_job_fail)
+{
+    Evidence evidence = evidence_of("healthy");
+    for (const Signature& row : load_signatures(Config()).rows)
+        for (const std::string& part : row.any)
+            evidence.logs[0].lines.push_back(format("{} {}", join(row.all, " "), part));
+    evidence.logs[0].lines.emplace_back(
+        "slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 2026 DUE TO TIME LIMIT ***");
+    const Verdict verdict = verdict_of(evidence);
+    EXPECT_EQ(verdict.cause.kind, Kind::none);
+    EXPECT_EQ(inspect::epilogue(verdict), "");
+}
+
+TEST(an_oom_kill_names_its_victim_and_folds_the_rest)
+{
+    const Verdict verdict = verdict_of(evidence_of("mpi-rank-out-of-memory"));
+    EXPECT_EQ(verdict.cause.task, 1U);
+    EXPECT_EQ(verdict.cause.process, "allreduce");
+    EXPECT_EQ(verdict.cause.advice.at(0), "--mem=400M.");
+    EXPECT_EQ(verdict.consequences.at(0).summary,
+              "tasks 0 and 2 (n[1,3]) were stopped by srun --kill-on-bad-exit");
+}
+
+TEST(the_nodes_own_shortage_gets_no_advice_to_ask_for_more)
+{
+    Evidence evidence = evidence_of("child-out-of-memory-script-goes-on");
+    Memory& memory = record_of(evidence, "batch").memory;
+    memory.scope = OomScope::node;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::oom_node);
+    EXPECT_HAS(cause_of(evidence).advice.at(0), "more --mem would not help");
+    memory.job_limit = memory.step_limit = 0;
+    EXPECT_HAS(cause_of(evidence).advice.at(0), "does not enforce");
+}
+
+TEST(a_polled_kill_is_not_a_cancellation)
+{
+    Evidence evidence = evidence_of("mpi-cancelled-by-root");
+    evidence.logs[0].lines.emplace_back(
+        "slurmstepd: error: StepId=7.0 exceeded memory limit (209715200 > 52428800), being killed");
+    EXPECT_EQ(cause_of(evidence).kind, Kind::oom_polled);
+}
+
+TEST(only_accounting_names_who_cancelled)
+{
+    Evidence evidence = evidence_of("mpi-cancelled-by-root");
+    EXPECT_HAS(join(verdict_of(evidence).missing, "\n"), "who cancelled it");
+    evidence.slurm->accounted = true;
+    evidence.slurm->cancelled_by = 0;
+    EXPECT_EQ(cause_of(evidence).summary, "cancelled by root");
+    EXPECT_LACKS(join(verdict_of(evidence).missing, "\n"), "who cancelled it");
+    evidence.slurm->preempted = true;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_preempted);
+}
+
+TEST(backtraces_after_a_cancellation_are_called_consequences)
+{
+    Evidence evidence = evidence_of("mpi-cancelled-by-root");
+    EXPECT_LACKS(text_of(cause_of(evidence)), "consequences");
+    evidence.logs[0].lines.emplace_back("[ 1] /usr/lib/libmpi.so.40(ompi_request_default_wait+0x45)");
+    EXPECT_HAS(text_of(cause_of(evidence)), "consequences");
+}
+
+TEST(a_requeued_attempt_is_told_from_a_cancelled_one)
+{
+    Evidence evidence = evidence_of("mpi-cancelled-by-root");
+    evidence.slurm->state = "PENDING";
+    evidence.superseded = true;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_requeued);
+}
+
+TEST(only_a_job_that_worked_is_told_to_ask_for_more_time)
+{
+    EXPECT_HAS(cause_of(evidence_of("time-limit-while-working")).advice.at(0), "--time=");
+    EXPECT_LACKS(text_of(cause_of(evidence_of("waits-for-a-file-lock"))), "--time");
+}
+
+TEST(ranks_that_all_compute_are_not_spinning)
+{
+    Evidence evidence = evidence_of("mpi-spins-for-a-stuck-rank");
+    for (Record& record : evidence.records)
+        for (ProcessState& process : record.activity.processes)
+            if (process.program == "ranks")
+                process.last_cpu = record.activity.seen_at;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::timeout_busy);
+}
+
+TEST(a_death_that_the_job_outlived_is_a_warning)
+{
+    const Verdict verdict = verdict_of(evidence_of("crash-that-is-retried"));
+    EXPECT_EQ(verdict.cause.kind, Kind::none);
+    EXPECT_HAS(text_of(verdict.warnings), "SIGSEGV");
+    EXPECT_EQ(verdict_of(evidence_of("script-kills-its-own-monitor")).warnings.size(), 0);
+}
+
+TEST(a_link_by_timing_alone_is_only_likely)
+{
+    EXPECT_EQ(cause_of(evidence_of("spawned-worker-killed")).confidence, Confidence::likely);
+    EXPECT_EQ(cause_of(evidence_of("killed-from-outside")).confidence, Confidence::confirmed);
+}
+
+TEST(a_crash_beats_an_exit_in_the_same_moment)
+{
+    Evidence evidence = evidence_of("first-failure-is-on-another-node");
+    Record& peer = record_of(evidence, "0", "n1");
+    const Seconds crashed = record_of(evidence, "0", "n3").tasks.at(0).end->at;
+    peer.slurm_signal.reset();
+    peer.deaths.clear();
+    peer.tasks.at(0).end = Ending{.at = crashed - 0.05, .code = 1};
+    EXPECT_EQ(cause_of(evidence).node, "n3");
+    peer.tasks.at(0).end->at = crashed - 0.9;
+    EXPECT_EQ(cause_of(evidence).node, "n1");
+}
+
+TEST(a_record_that_breaks_off_is_a_lost_node)
+{
+    Evidence evidence = evidence_of("plain-error-exit");
+    Record& batch = record_of(evidence, "batch");
+    batch.phase = Phase::lost;
+    batch.tasks.at(0).end.reset();
+    batch.deaths.clear();
+    evidence.slurm.reset();
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_node_failure);
+    EXPECT_EQ(cause_of(evidence).confidence, Confidence::likely);
+}
+
+TEST(slurms_view_alone_gives_an_honest_answer)
+{
+    EXPECT_EQ(cause_of(without_records("OUT_OF_MEMORY", 0, 125)).kind, Kind::oom_limit);
+    EXPECT_EQ(cause_of(without_records("FAILED", 0, SIGSEGV)).kind, Kind::task_crash);
+    EXPECT_EQ(cause_of(without_records("FAILED", 137, 0)).kind, Kind::task_exit);
+    EXPECT_EQ(cause_of(without_records("FAILED", 0, 53)).kind, Kind::storage_output);
+    EXPECT_EQ(cause_of(without_records("COMPLETED", 0, 0, {"Killed"})).kind, Kind::none);
+    const Finding timeout = cause_of(without_records("TIMEOUT", 0, 0));
+    EXPECT_EQ(timeout.confidence, Confidence::unknown);
+    EXPECT_EQ(timeout.advice, Strings{});
+    Evidence pending = without_records("PENDING", 0, 0);
+    pending.slurm->reason = "DependencyNeverSatisfied";
+    EXPECT_HAS(cause_of(pending).summary, "will never start");
+}
+
+TEST(a_log_alone_gives_at_most_likely)
+{
+    std::set<Kind> found;
+    for (const std::string& name : all_names()) {
+        const Finding cause = cause_of(without_records(nullptr, 0, 0, evidence_of(name).logs[0].lines));
+        EXPECT(cause.confidence != Confidence::confirmed);
+        found.insert(cause.kind);
+    }
+    for (const Kind kind : {Kind::oom_limit, Kind::cancel_requested, Kind::cancel_preempted, Kind::task_crash,
+                            Kind::storage_full})
+        EXPECT(found.contains(kind));
+}
+
+TEST(a_site_can_add_a_signature)
+{
+    const Config config = parse_config(
+        "[[signature]]\nkind = \"storage.full\"\nany = [\"OST is full\"]\nadvice = \"Use /scratch2.\"\n"
+        "[[signature]]\nkind = \"storage.ful\"\nany = [\"x\"]\n",
+        "f");
+    const Signatures signatures = load_signatures(config);
+    EXPECT_HAS(signatures.problems.at(0), "f:6: kind must be one of");
+    Evidence evidence = evidence_of("plain-error-exit");
+    evidence.logs[0].lines = {"write failed: ost is FULL"};
+    EXPECT_EQ(diagnose(evidence, signatures).cause.advice.at(0), "Use /scratch2.");
+}
+
+TEST(warnings_of_many_nodes_take_a_few_lines)
+{
+    std::vector<Record> records(500);
+    for (std::size_t index = 0; index < records.size(); ++index) {
+        records[index].key.node = format("n{}", index + 1);
+        records[index].warnings = {{Kind::runtime_mismatch, index < 490 ? "a\x1b" : format("b{}", index)}};
+    }
+    inspect::Told told;
+    const std::string text = inspect::new_warnings(records, told);
+    EXPECT_HAS(text, "swhy: n[1-490]: a\\x1b\n");
+    EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 5);
+    EXPECT_EQ(inspect::new_warnings(records, told), "");
+}
