@@ -16,9 +16,9 @@ setup_file() { cluster_up; }
 @test "the spool is full" { spool_is_full; }
 @test "the configuration is malformed or unreadable" { configuration_is_broken; }
 @test "the watcher crashes" { helper_misbehaves swhy-step 'kill -SEGV $$'; }
-@test "the watcher hangs" { helper_misbehaves swhy-step 'exec cat <&3 >/dev/null'; }
+@test "the watcher hangs" { helper_misbehaves swhy-step 'exec sleep 6'; }
 @test "the inspector crashes" { helper_misbehaves swhy-inspect 'kill -SEGV $$'; }
-@test "the inspector hangs" { helper_misbehaves swhy-inspect 'exec sleep 20'; }
+@test "the inspector hangs" { helper_misbehaves swhy-inspect 'exec sleep 6'; }
 @test "the tracer cannot load" { tracer_cannot_load; }
 @test "slurmd restarts with new files under a running job" { upgraded_under_a_job; }
 @test "slurmctld is down when jobs end" { controller_is_down; }
