@@ -69,6 +69,7 @@ void describe(Fields& field, Variable& variable)
 {
     field("name", variable.name)("value", variable.value)("when", variable.when)("syntax", variable.syntax);
     field("opposite", variable.opposite)("conflicts", variable.conflicts)("files", variable.files);
+    field("invert", variable.invert);
 }
 
 Table<Variable> load_variables(const Config& config)

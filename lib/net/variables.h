@@ -17,6 +17,7 @@ struct Variable {
     std::string opposite;
     Strings conflicts;
     Strings files;
+    bool invert = false;
 };
 
 // One row for each name: a site's replaces the built-in one.

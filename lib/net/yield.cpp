@@ -107,7 +107,7 @@ PinResult yield_to_user(const PinResult& pinned, const Environment& environment,
             if (!contains(given_names, parameter_of(*given)))
                 given_names.emplace_back(parameter_of(*given));
         }
-        else {
+        else if (row.invert) {
             // A variable overrides a file, so excluding every other network comes to the same.
             changes.set[row.opposite] = pinned.other_networks;
             owned += format(";{}={}", row.opposite, pinned.other_networks);

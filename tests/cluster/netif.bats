@@ -140,7 +140,8 @@ each_node() {
     assert_matches "$(job_output)" 'received on n2'
     assert_cause none
 
-    as bob 'mkdir ~/.openmpi; echo "btl_tcp_if_exclude = lo" >~/.openmpi/mca-params.conf'
+    as bob 'mkdir ~/.openmpi; printf "%s_tcp_if_exclude = lo\n" btl oob >~/.openmpi/mca-params.conf'
     assert_equal "$(as bob srun -N2 --mpi=pmix exchange 2>&1)" 'received on n2'
     assert_data_goes_over ens5 mgmt0 as bob srun -N2 --mpi=pmix "--netif=$FABRIC" exchange
+    JOB_USER=bob assert_data_goes_over ens5 mgmt0 run_job -N2 "--netif=$FABRIC" 'mpirun exchange'
 }

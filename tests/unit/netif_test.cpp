@@ -226,6 +226,10 @@ TEST(an_include_never_stands_beside_an_exclude)
     changes = yield_to_user(pinned, job.environment, {"true"});
     EXPECT_EQ(changes.unset, Strings{include});
     EXPECT_EQ(changes.set[exclude], "127.0.0.0/8,192.0.2.0/24");
+    job.root.write("home/.prte/mca-params.conf", "prte_if_exclude = lo\n");
+    changes = yield_to_user(pinned, job.environment, {"true"});
+    EXPECT(contains(changes.unset, "PRTE_MCA_prte_if_include") &&
+           !changes.set.contains("PRTE_MCA_prte_if_exclude"));
     job.apply(pinned);
     job.apply(changes);
     EXPECT(contains(job.on("n2").unset, exclude) && job.on("n2").set.contains(include));

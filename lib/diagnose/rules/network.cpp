@@ -18,7 +18,7 @@ namespace {
 constexpr Seconds prompt_exit = 5;      // From a failed connect to the exit, where no log links the two.
 constexpr Seconds longest_backoff = 70; // Between two tries of a client that has not given up.
 constexpr Seconds hung_after = 10;
-constexpr Seconds worth_telling_after = 2;
+constexpr Seconds worth_telling_after = 0.9; // By now TCP has had to ask again.
 
 struct Attempt {
     const Record* record = nullptr;
