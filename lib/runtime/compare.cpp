@@ -86,20 +86,22 @@ Finding describe_difference(const Difference& difference)
     const Groups groups = by_version(difference.sightings);
     std::string own_nodes;
     std::string other;
+    Strings places;
     for (const auto& group : groups) {
         const RuntimeVersion& runtime = *group.front().runtime;
         if (runtime.version == odd.version)
             own_nodes = nodes_of(group);
         else if (other.empty() && !agree(runtime.version, odd.version, odd.agreement))
             other = format("{} on {}", runtime.version, nodes_of(group));
-        if (finding.evidence.size() < most_versions_named)
-            finding.evidence.push_back(format("{} is {} on {} ({}).", runtime.name, runtime.version,
-                                              nodes_of(group), show_path(runtime.path, runtime.real_path)));
+        if (places.size() < most_versions_named)
+            places.push_back(format("{} on {} ({})", runtime.version, nodes_of(group),
+                                    show_path(runtime.path, runtime.real_path)));
     }
     if (odd.reference && differs_from_reference(odd)) {
         other = format("{} on {}", odd.reference->version, odd.reference->host);
-        finding.evidence.push_back(format("It is {}.", show_reference(*odd.reference)));
+        places.push_back(show_reference(*odd.reference));
     }
+    finding.evidence = {format("It is {}.", join(places, ", and "))};
     finding.summary = format("{} is {} on {} but {}", odd.name, odd.version, own_nodes, other);
     finding.advice = {format(
         "Use one installation of {} that all hosts share, or load the same version on each.", odd.name)};

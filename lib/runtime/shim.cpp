@@ -59,9 +59,12 @@ std::string circumstances(const Runtime& row, const std::string& path, const Env
     // A wrapper stays the same when the program that it names is upgraded.
     const std::string text = read_head(path, 2 * kibibyte).value_or("");
     if (text.starts_with("#!"))
-        for (const std::string_view word : words(text))
-            if (const std::size_t slash = word.find('/'); slash <= 1)
-                all += stamp(std::string(word.substr(slash, word.find_first_of("\"';", slash) - slash)));
+        for (std::string_view word : words(text)) {
+            word.remove_prefix(word[0] == '"' || word[0] == '\'');
+            const std::string named(word.substr(0, word.find_first_of("\"';")));
+            if (named.starts_with('/') && access(named.c_str(), X_OK) == 0)
+                all += stamp(named);
+        }
     return fingerprint(all);
 }
 

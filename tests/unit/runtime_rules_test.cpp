@@ -123,6 +123,8 @@ TEST(a_shells_complaint_is_likely_and_only_if_it_ended_the_job)
     EXPECT_EQ(cause.confidence, Confidence::likely);
     EXPECT_EQ(job.ends({1}, 3).kind(), Kind::task_exit);
     EXPECT_EQ(job.ends({1}, 0).kind(), Kind::none);
+    job.logs({"b.sh: line 2: $'\\r': command not found"}).ends({1}, 127);
+    EXPECT_EQ(job.cause().summary, "a script has Windows line endings on n1");
 }
 
 TEST(a_library_that_an_interpreter_cannot_load)

@@ -143,7 +143,10 @@ std::optional<Finding> from_complaint(const Story& story)
         std::string summary = kind == Kind::runtime_library ? "a library could not be loaded"
                                                             : "a program could not be started";
         const std::string_view line = match->line();
-        if (const std::size_t end = line.find(": command not found"); end != std::string_view::npos)
+        const bool has_crlf = contains(line, "\\r'") || contains(line, "^M:");
+        if (has_crlf)
+            summary = "a script has Windows line endings";
+        else if (const std::size_t end = line.find(": command not found"); end != std::string_view::npos)
             summary = format("{} is not on PATH", line.substr(0, end).substr(line.rfind(' ', end) + 1));
         else if (const std::size_t stop = line.find(": cannot open shared object"); stop != line.npos)
             summary = format("{} is missing", line.substr(0, stop).substr(line.rfind(' ', stop) + 1));
@@ -151,7 +154,9 @@ std::optional<Finding> from_complaint(const Story& story)
         cite(cause, *match);
         if (story.first)
             cause.evidence.push_back(failure_sentence(*story.first));
-        if (cause.advice.empty())
+        if (has_crlf)
+            cause.advice = {"sed -i 's/\\r$//' SCRIPT"};
+        else if (cause.advice.empty())
             cause.advice.emplace_back(
                 "swhy check -- COMMAND shows what each node lacks, without running it.");
         return cause;
