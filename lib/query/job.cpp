@@ -377,9 +377,9 @@ std::string Job::name_of(const Part& part) const
     return Target{target.id, part.indexes, part.het_offset}.text();
 }
 
-std::optional<Attempts> Job::load(const Part& part)
+std::optional<Attempts> Job::load(const Part& part, store::Detail detail)
 {
-    store::Loaded loaded = store::read_latest(stored_, part.items);
+    store::Loaded loaded = store::read_latest(stored_, part.items, detail);
     std::vector<Record>& records = loaded.records;
     if (!records.empty()) {
         const UnixMillis submitted = store::submitted_at(records);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/session.h"
+#include "store/read.h"
 
 namespace swhy::query {
 
@@ -38,7 +39,7 @@ public:
     std::string name_of(const Part& part) const; // "123", "123_7" or "123+1"
 
     // Nothing if the part turns out to be an earlier job's.
-    std::optional<Attempts> load(const Part& part);
+    std::optional<Attempts> load(const Part& part, store::Detail detail = store::Detail::whole);
     // Adds accounting's view to the parts that there are, asking once at most. False if it added nothing.
     bool consult_accounting();
     // load() does this; it is needed again after consult_accounting().

@@ -131,7 +131,7 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
     for (const Part& part : job.parts) {
         if (job.parts.size() > 1)
             session_.options.progress(outcomes.size(), job.parts.size());
-        auto attempts = job.load(part);
+        auto attempts = job.load(part, store::Detail::for_diagnosis);
         if (!attempts)
             continue;
         if (given)

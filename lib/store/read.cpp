@@ -4,10 +4,11 @@
 #include "store/access.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <fcntl.h>
-#include <numeric>
 #include <set>
+#include <thread>
 #include <tuple>
 
 namespace swhy::store {
@@ -34,6 +35,37 @@ Result<std::string> read_text(const StoredJob& job, const Item& item)
     if (std::cmp_greater(status.st_size, largest_record))
         return Error{format("it is larger than the limit of {}", format_size(largest_record))};
     return read_some(file->get(), status.st_size);
+}
+
+// A wide step's files are read side by side: parsing takes time, and a shared filesystem takes more.
+void for_each_index(std::size_t count, const std::function<void(std::size_t)>& work)
+{
+    constexpr std::size_t worth_a_thread = 200;
+    constexpr std::size_t most_threads = 4;
+    std::atomic<std::size_t> next = 0;
+    std::atomic<bool> out_of_memory = false;
+    const auto take_turns = [&] {
+        try {
+            for (std::size_t index = next++; index < count; index = next++)
+                work(index);
+        }
+        catch (const std::bad_alloc&) {
+            out_of_memory = true;
+        }
+    };
+    std::vector<std::thread> helpers;
+    try {
+        while (helpers.size() + 1 < std::min(count / worth_a_thread, most_threads))
+            helpers.emplace_back(take_turns);
+    }
+    catch (const std::exception&) {
+        // At the limit on processes, fewer threads do the same work.
+    }
+    take_turns();
+    for (std::thread& helper : helpers)
+        helper.join();
+    if (out_of_memory)
+        throw std::bad_alloc();
 }
 
 UnixMillis submission_of(const Record& record)
@@ -144,21 +176,31 @@ Result<Record> read_item(const StoredJob& job, const Item& item)
     return record;
 }
 
-Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items)
+Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items, Detail detail)
 {
-    Loaded loaded;
-    std::vector<std::pair<const Item*, Error>> faults;
-    loaded.records.reserve(items.size());
-    for (const Item* item : items) {
-        auto record = read_item(job, *item);
-        if (record)
-            loaded.records.push_back(std::move(*record));
-        else
-            faults.emplace_back(item, record.error());
-    }
+    constexpr std::size_t wide = 1000;
+    const bool slim = detail == Detail::for_diagnosis && items.size() > wide;
+    Loaded loaded{std::vector<Record>(items.size())};
+    Strings errors(items.size());
+    for_each_index(items.size(), [&](std::size_t index) {
+        auto record = read_item(job, *items[index]);
+        if (!record) {
+            errors[index] = record.error().message;
+            return;
+        }
+        if (slim && record->node_index != 0 && record->submission)
+            record->submission->runtimes = std::vector<RuntimeVersion>();
+        loaded.records[index] = std::move(*record);
+    });
 
-    std::vector<Record*> kept(loaded.records.size());
-    std::iota(kept.begin(), kept.end(), loaded.records.data());
+    std::vector<Record*> kept;
+    std::vector<std::pair<const Item*, std::string>> faults;
+    for (std::size_t index = 0; index < items.size(); ++index) {
+        if (errors[index].empty())
+            kept.push_back(&loaded.records[index]);
+        else
+            faults.emplace_back(items[index], errors[index]);
+    }
     const auto version = [](const Record* record) {
         return std::pair(record->phase != Phase::running, record->elapsed);
     };
@@ -178,7 +220,7 @@ Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items)
             break;
         }
         loaded.damaged.push_back(format("the record of step {} on {}, which cannot be read: {} ({})",
-                                        item->key.step, item->key.node, error.message,
+                                        item->key.step, item->key.node, error,
                                         item->path.empty() ? "in the journal" : item->path));
     }
 

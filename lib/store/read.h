@@ -19,9 +19,14 @@ Loaded read_attempt(const Config& config, const RecordKey& like, std::string_vie
 
 Result<Record> read_item(const StoredJob& job, const Item& item);
 
+// A diagnosis of thousands of records needs the submit host's runtimes only once, and they are a fifth of
+// each record.
+enum class Detail { whole, for_diagnosis };
+
 // `items` are of one raw id. Gives all attempts of the latest job that had it, and of each record only its
 // last version.
-Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items);
+Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items,
+                   Detail detail = Detail::whole);
 
 // Submission.at of the job that these records belong to, or 0.
 UnixMillis submitted_at(const std::vector<Record>& records);

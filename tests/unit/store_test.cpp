@@ -205,6 +205,17 @@ TEST(a_damaged_record_is_named_and_hides_no_other)
                "not a regular file");
 }
 
+TEST(a_wide_step_loses_no_record_to_its_readers_threads)
+{
+    const TestStore stored;
+    for (int node = 0; node < 500; ++node)
+        stored.put(make_record(5, "0", format("n{}", node)),
+                   node == 250 ? std::optional<std::string>("{") : std::nullopt);
+    const auto loaded = store::read_attempt(stored.config, make_record(5).key);
+    EXPECT_EQ(loaded.records.size(), 499);
+    EXPECT_HAS(join(loaded.damaged, ""), "step 0 on n250");
+}
+
 TEST(pruning_takes_whole_old_jobs_and_follows_no_link)
 {
     const TestStore stored;
