@@ -11,8 +11,6 @@ python_job() {
     submit "${@:1:$#-1}" 'srun -K1 python3 program.py'
 }
 
-says() { grep -qE -- "$1" <<<"$(alice swhy "$JOB" | tr -s ' \n' ' ')"; }
-
 @test "a task that dials another node's host name is told the better network" {
     python_job -N2 'time.sleep(30) if os.environ["SLURM_PROCID"] == "0" else socket.create_connection(("n1", 7001))'
     wait_job

@@ -19,3 +19,6 @@ assert_data_goes_over() {
 }
 
 latest_job() { JOB=$(on login "squeue -h -t all -o %i -S -i | head -n 1"); }
+
+# says REGEX: the answer for $JOB matches, however it is wrapped.
+says() { grep -qE -- "$1" <<<"$(alice swhy "$JOB" | tr -s ' \n' ' ')"; }

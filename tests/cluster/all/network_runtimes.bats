@@ -6,7 +6,6 @@ load ../helpers
 load ../network
 
 r_script() { alice "PATH=\$ENVS/r/bin:\$PATH timeout ${3:-60} Rscript $FIXTURES/net/$1 $2"; }
-says() { grep -qE -- "$1" <<<"$(alice swhy "$JOB" | tr -s ' \n' ' ')"; }
 
 @test "crew's workers, with no output, fail at the host name's address and connect at that of swhy addr" {
     need_env r
