@@ -1,4 +1,4 @@
-# shellcheck disable=SC2016,SC2034,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154,SC2030,SC2031
 load helpers
 load fixtures/runtime/helpers
 
