@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The recipes of docs/recipes.md, with the real runtimes.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2034
 
 load ../helpers
 load ../network
