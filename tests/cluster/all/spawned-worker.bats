@@ -1,0 +1,31 @@
+#!/usr/bin/env bats
+# Open MPI 5 in fault-tolerant mode: a spawned worker on another node is killed.
+# shellcheck disable=SC2016
+
+load ../helpers
+
+# kill_worker_of ARGUMENTS: runs the manager, and kills its worker as an admin on n2 might.
+kill_worker_of() {
+    need_env openmpi-5
+    local prefix=$ENVS/openmpi-5
+    gcc -I"$prefix/include" "$FIXTURES/manager.c" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi -o manager
+    BEFORE="export PATH=$prefix/bin:\$PATH" submit -N2 -w 'n[1-2]' --mem=500M --netif=198.51.100.0/24 \
+        "timeout 60 mpirun --with-ft ulfm --mca pml ob1 --mca btl tcp,self -n 1 ./manager $1"
+    eventually 60 test -s worker.pid
+    on n2 /bin/kill -KILL "$(<worker.pid)"
+    wait_job
+    assert_matches "$(job_output)" 'the worker is gone'
+}
+
+@test "a killed worker that the job recovers from is a warning, with its node and the sender" {
+    kill_worker_of '|| test -e recovered'
+    assert_cause none
+    assert_verdict '.warnings | any(.kind == "task.killed" and .node == "n2" and (.evidence | any(test("kill .*root.*outside the job"))))'
+}
+
+@test "when the respawn then fails, the answer shows both events in order" {
+    kill_worker_of ./absent
+    assert_cause task.killed n2
+    assert_cause_names manager 'kill .*root.*outside the job' likely
+    assert_verdict '.consequences | any(.summary | test("on n1 exited"))'
+}
