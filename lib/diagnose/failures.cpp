@@ -213,9 +213,10 @@ std::string step_behind(const Story& story, const Failure& script)
         return reacts && cause && (!own_command || severity(*cause) > 1) ? last->key.step : "";
     }
     const auto cause = first_in_step(story, last->key.step);
-    return script.at - last_end <= script_reaction || (cause && passes_on(cause->ending(), script.ending()))
-               ? last->key.step
-               : "";
+    // srun exits as a shell would for the worst of its tasks.
+    const bool passed_on =
+        script.ending().code > 128 || (cause && passes_on(cause->ending(), script.ending()));
+    return passed_on || script.at - last_end <= script_reaction ? last->key.step : "";
 }
 
 std::vector<Failure> find_casualties(const Story& story)

@@ -39,29 +39,49 @@ std::vector<const Record*> in_order(const std::vector<Record>& records)
 
 Timeline::Timeline(const std::vector<Record>& records)
 {
-    // How far each host's clock is ahead of the first one met. A step starts on all its nodes at once,
-    // which ties their clocks to that of its srun.
+    // A step reaches its nodes within this long. A start that seems later, or earlier than the launch,
+    // shows a clock that is off, and then the launch itself is the better guess.
+    constexpr Seconds slowest_launch = 3;
+    // How far each host's clock is ahead of the first one met.
     std::map<std::string, Seconds, std::less<>> ahead;
+    std::map<std::string, Seconds, std::less<>> launches;
+    const Record* batch = nullptr;
     for (const Record* record : in_order(records)) {
         const auto& launch = record->launch;
-        auto [step, is_new] = step_starts_.try_emplace(record->key.step, 0);
-        if (is_new && launch && launch->at > 0)
-            step->second = seconds(launch->at) - (launch->parent_step == "batch" ? 0 : ahead[launch->host]);
-        else if (is_new)
-            step->second = seconds(record->key.started) - ahead[record->key.node];
-        ahead.try_emplace(record->key.node, seconds(record->key.started) - step->second);
+        const Seconds started = seconds(record->key.started) - ahead[record->key.node];
+        const bool from_script = batch && launch && launch->parent_step == "batch";
+        Seconds launched = started;
+        if (launch && launch->at > 0)
+            launched = seconds(launch->at) - (from_script ? 0 : ahead[launch->host]);
+        launched = launches.try_emplace(record->key.step, launched).first->second;
+
+        Seconds delay = started - launched;
+        if (delay < -0.01 || delay > slowest_launch) {
+            // A node that was only slow this once keeps its clock.
+            if (delay < 0 || delay > 10 * slowest_launch)
+                ahead[record->key.node] += delay;
+            delay = 0;
+        }
+        // A step that the script waited for was over before the script was.
+        if (from_script && batch->phase == Phase::ended && batch->activity.leftovers.empty() &&
+            !batch->slurm_signal)
+            delay =
+                std::min(delay, seconds(batch->key.started) + batch->elapsed - record->elapsed - launched);
+        starts_[record] = launched + std::max(delay, 0.0);
+        if (record->is_batch())
+            batch = record;
     }
-    const auto earliest = std::min_element(step_starts_.begin(), step_starts_.end(),
+    const auto earliest = std::min_element(starts_.begin(), starts_.end(),
                                            [](const auto& a, const auto& b) { return a.second < b.second; });
-    const Seconds origin = earliest == step_starts_.end() ? 0 : earliest->second;
-    for (auto& [step, start] : step_starts_)
+    const Seconds origin = earliest == starts_.end() ? 0 : earliest->second;
+    for (auto& [record, start] : starts_)
         start -= origin;
 }
 
 Seconds Timeline::at(const Record& record, Seconds in_step) const
 {
-    const auto step = step_starts_.find(record.key.step);
-    return (step == step_starts_.end() ? 0 : step->second) + in_step;
+    const auto start = starts_.find(&record);
+    return (start == starts_.end() ? 0 : start->second) + in_step;
 }
 
 } // namespace swhy

@@ -12,11 +12,11 @@ class Timeline {
 public:
     explicit Timeline(const std::vector<Record>& records);
 
-    // A time of this record, as seconds since the job's first step began.
+    // A time of one of those records, as seconds since the job's first step began.
     Seconds at(const Record& record, Seconds in_step = 0) const;
 
 private:
-    std::map<std::string, Seconds, std::less<>> step_starts_;
+    std::map<const Record*, Seconds> starts_;
 };
 
 } // namespace swhy

@@ -145,7 +145,11 @@ TEST(the_cause_does_not_depend_on_the_nodes_clocks)
     std::mt19937 chance(7);
     for (const std::string& name : all_names()) {
         Evidence evidence = evidence_of(name);
-        const std::string expected = text_of(cause_of(evidence));
+        const auto gist = [&] {
+            const Finding cause = cause_of(evidence);
+            return format("{}: {} {}", name, name_of(cause.kind), cause.summary);
+        };
+        const std::string expected = gist();
         std::map<std::string, UnixMillis> skew;
         for (const char* host : {"login", "n1", "n2", "n3"})
             skew[host] = 1000 * (static_cast<UnixMillis>(chance() % 1200) - 600);
@@ -154,7 +158,7 @@ TEST(the_cause_does_not_depend_on_the_nodes_clocks)
             if (record.launch)
                 record.launch->at += skew[record.launch->host];
         }
-        EXPECT_EQ(text_of(cause_of(evidence)), expected);
+        EXPECT_EQ(gist(), expected);
     }
 }
 
@@ -262,13 +266,28 @@ TEST(a_crash_beats_an_exit_in_the_same_moment)
 {
     Evidence evidence = evidence_of("first-failure-is-on-another-node");
     Record& peer = record_of(evidence, "0", "n1");
-    const Seconds crashed = record_of(evidence, "0", "n3").tasks.at(0).end->at;
+    const Record& victim = record_of(evidence, "0", "n3");
+    const Seconds crashed = victim.tasks.at(0).end->at;
+    peer.key.started = victim.key.started;
+    peer.elapsed = victim.elapsed;
     peer.slurm_signal.reset();
     peer.deaths.clear();
     peer.tasks.at(0).end = Ending{.at = crashed - 0.05, .code = 1};
     EXPECT_EQ(cause_of(evidence).node, "n3");
     peer.tasks.at(0).end->at = crashed - 0.9;
     EXPECT_EQ(cause_of(evidence).node, "n1");
+}
+
+TEST(a_node_that_started_late_did_not_fail_first)
+{
+    Evidence evidence = evidence_of("first-failure-is-on-another-node");
+    std::erase_if(evidence.records, [](const Record& record) { return record.is_batch(); });
+    Record& peer = record_of(evidence, "0", "n1");
+    peer.slurm_signal.reset();
+    peer.deaths.clear();
+    peer.tasks.at(0).end = Ending{.at = 0.1, .code = 1};
+    peer.key.started = peer.launch->at + 2500;
+    EXPECT_EQ(cause_of(evidence).node, "n3");
 }
 
 TEST(a_record_that_breaks_off_is_a_lost_node)

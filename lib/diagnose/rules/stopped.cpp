@@ -246,9 +246,10 @@ Finding timed_out(const Story& story, const Stop& stop)
 Finding describe_stall(const Story& story)
 {
     const Stall& stall = *story.stall;
-    // Idleness is measured; that spinning is no work is inferred.
-    Finding finding{Kind::timeout_stalled, stall.mpi_spinning ? Confidence::likely : Confidence::confirmed,
-                    "stalled"};
+    // Idleness is measured; that spinning is no work is inferred. Without the tracer, a death may lie behind
+    // it.
+    const bool sure = !stall.mpi_spinning && (!stall.record || stall.record->traced);
+    Finding finding{Kind::timeout_stalled, sure ? Confidence::confirmed : Confidence::likely, "stalled"};
     finding.evidence.push_back(stall_sentence(story, stall));
     if (stall.record) {
         finding.step = stall.record->key.step;
@@ -343,7 +344,9 @@ std::optional<Finding> script_ended_early(const Story& story)
     if (left.empty() && !steps_ran_on)
         return std::nullopt;
 
-    Finding cause = finding_on(*batch, Kind::cancel_script_ended, Confidence::confirmed,
+    // Only the tracer knows whether the script had already told them to end.
+    Finding cause = finding_on(*batch, Kind::cancel_script_ended,
+                               batch->traced ? Confidence::confirmed : Confidence::likely,
                                "the script ended before its work did");
     for (const Record* record : steps_ran_on ? story.records : std::vector<const Record*>())
         if (record->node_index == 0 && !record->is_batch() && left.size() < 3 &&

@@ -29,6 +29,7 @@ class Case:
     setup: dict[str, str] = field(default_factory=dict)
     during: dict[str, str] = field(default_factory=dict)
     alone: bool = False
+    needs_tracer: bool = False
 
     @property
     def as_root(self) -> str:
@@ -117,4 +118,5 @@ def admits_ignorance(case: Case, verdict: Json) -> bool:
     is_modest = cause["kind"] in (case.kind, "unknown") or (
         cause["kind"] == "task.exit" and case.kind != "none"
     )
-    return is_modest and bool(verdict.get("missing"))
+    is_hedged = case.needs_tracer and cause.get("confidence") != "confirmed"
+    return (is_modest or is_hedged) and bool(verdict.get("missing"))
