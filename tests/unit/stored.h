@@ -66,7 +66,7 @@ public:
     ~TestStore() { swhy_free(context); }
 
     // Returns the file's path.
-    std::string put(const Record& record, std::optional<std::string> text = std::nullopt) const
+    std::string put(const Record& record, const std::optional<std::string>& text = std::nullopt) const
     {
         const RecordKey& key = record.key;
         EXPECT(store::write(config, key, text.value_or(serialize(record)), is_healthy(record)));
