@@ -5,6 +5,7 @@
 #include "diagnose/wording.h"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 namespace swhy {

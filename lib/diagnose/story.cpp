@@ -6,6 +6,7 @@
 #include "diagnose/stops.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace swhy {
 namespace {

@@ -5,6 +5,7 @@
 #include "net/netlink.h"
 
 #include <algorithm>
+#include <array>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
 

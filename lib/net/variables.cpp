@@ -18,7 +18,7 @@ std::string row_problem(const Variable& row)
         return "needs a name made of letters, digits and _";
     StringMap examples;
     for (const char* name : {"interface", "address", "cidr", "network", "rendezvous", "submit_address"})
-        examples[name] = "x";
+        examples.emplace(name, "x");
     if (!row.value.empty() && fill_in(row.value, examples).empty())
         return "has an unknown placeholder; use {interface}, {address}, {cidr}, {network}, {rendezvous} or "
                "{submit_address}";

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 
+#include <cmath>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>

@@ -5,6 +5,7 @@
 #include "store/journal.h"
 #include "store/write.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <fcntl.h>
 #include <set>

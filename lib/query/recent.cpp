@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fnmatch.h>
+#include <functional>
 #include <set>
 #include <tuple>
 

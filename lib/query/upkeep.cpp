@@ -8,6 +8,7 @@
 #include "store/read.h"
 
 #include <algorithm>
+#include <tuple>
 #include <unistd.h>
 
 namespace swhy::query {

@@ -10,6 +10,7 @@
 #include "plugin/carried.h"
 #include "plugin/srun_options.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <sys/stat.h>
 #include <unistd.h>

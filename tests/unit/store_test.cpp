@@ -4,8 +4,10 @@
 #include "store/read.h"
 #include "tests/unit/stored.h"
 
+#include <algorithm>
 #include <csignal>
 #include <fcntl.h>
+#include <functional>
 
 using namespace swhy;
 using namespace swhy::test;

@@ -75,18 +75,37 @@ bool was_interrupted(const Story& story)
     });
 }
 
-Finding requested(const Story& story, const Stop& stop)
+struct Canceller {
+    std::uint32_t uid = 0;
+    std::string name; // Empty where accounting does not tell.
+};
+
+Canceller find_canceller(const Story& story, const Stop& stop)
 {
     const SlurmJob* job = story.slurm();
-    std::optional<std::uint32_t> by = job ? job->cancelled_by : std::nullopt;
-    std::string name = job ? job->cancelled_by_name : "";
-    for (const SlurmStep& step : job && !by ? job->steps : std::vector<SlurmStep>())
-        if (step.step == stop.step)
-            by = step.cancelled_by;
-    if (by && name.empty())
-        name = *by == 0 ? "root" : by == story.evidence.owner ? "its owner" : format("uid {}", *by);
+    const auto named = [&](std::uint32_t uid, const std::string& name) {
+        return Canceller{uid, !name.empty()                 ? name
+                              : uid == 0                    ? "root"
+                              : uid == story.evidence.owner ? "its owner"
+                                                            : format("uid {}", uid)};
+    };
+    if (!job)
+        return {};
+    if (job->cancelled_by)
+        return named(*job->cancelled_by, job->cancelled_by_name);
+    for (const SlurmStep& step : job->steps)
+        if (step.step == stop.step && step.cancelled_by)
+            return named(*step.cancelled_by, "");
+    return {};
+}
+
+Finding requested(const Story& story, const Stop& stop)
+{
+    const Canceller by = find_canceller(story, stop);
+    const bool known = !by.name.empty();
+    const bool by_owner = by.uid == story.evidence.owner;
     const bool interrupted = was_interrupted(story) && !story.batch();
-    const std::string who = interrupted ? " with Ctrl-C" : by ? " by " + name : "";
+    const std::string who = interrupted ? " with Ctrl-C" : known ? " by " + by.name : "";
 
     Finding cause =
         begin(story, stop, Kind::cancel_requested,
@@ -96,16 +115,14 @@ Finding requested(const Story& story, const Stop& stop)
         cause.evidence.push_back(format("Slurm passed SIGINT to the tasks{}, as srun does on Ctrl-C.",
                                         after_how_long(story, stop)));
     }
-    else if (by)
-        cause.evidence.push_back(
-            format("{} cancelled {}{}, says Slurm's accounting.",
-                   *by == story.evidence.owner ? format("Its owner (uid {})", *by) : name, subject(stop),
-                   after_how_long(story, stop)));
+    else if (known)
+        cause.evidence.push_back(format("Slurm's accounting says that {} (uid {}) cancelled {}{}.", by.name,
+                                        by.uid, subject(stop), after_how_long(story, stop)));
     else
         cause.evidence.push_back(format("Somebody cancelled {}{}{}.", subject(stop),
                                         after_how_long(story, stop),
                                         stop.step.empty() ? "" : ", with scancel or by ending its srun"));
-    if (by == 0U && by != story.evidence.owner)
+    if (known && by.uid == 0 && !by_owner)
         cause.advice.emplace_back(
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
     if (const Record* batch = story.batch(); batch && stop.step.empty() && !batch->tasks.empty() &&
