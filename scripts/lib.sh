@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/../tests/cluster/lib/common.sh"
 # need_root PURPOSE
 need_root() {
     ((EUID == 0)) || die "needs root, $1. Run: sudo $0"
-    echo "${0##*/}: needs root, $1."
+    echo "This script needs root, $1. You are root, so it goes ahead."
     umask 022
 }
 
@@ -36,6 +36,22 @@ quietly() {
     return 1
 }
 
+# with_progress COMMAND...: says every 20 s that it is still at work, and how far make has come.
+with_progress() {
+    local ticker status=0 began=$SECONDS
+    (
+        while sleep 1 >/dev/null 2>&1 && is_alive $$; do
+            (((SECONDS - began) % 20)) ||
+                echo "  $((SECONDS - began)) s: $(grep -cE '^ +(CC|CXX) ' "$BUILD_LOG" || true) files compiled"
+        done
+    ) &
+    ticker=$!
+    "$@" || status=$?
+    kill "$ticker" 2>/dev/null || true
+    wait "$ticker" 2>/dev/null || true
+    return "$status"
+}
+
 # configure_variant NAME [CONFIGURE-ARGUMENT]...: sets SOURCE_DIR, BUILD_DIR, BUILD_LOG and PREFIX.
 # The variant is this process's until it ends.
 configure_variant() {
@@ -55,18 +71,23 @@ configure_variant() {
         echo "$recipe" >"$BUILD_DIR/recipe"
 }
 
-# A process of its own holds the lock, so that nothing which we start inherits it.
+# A process of its own holds the lock, so that nothing which we start inherits it. tail must not keep
+# the pipe, because it ends as soon as that has no reader.
 hold_until_exit() {
     flock --nonblock "$1" true || echo "${0##*/}: waiting for another run that uses ${1%/*}" >&2
-    read -r < <(flock "$1" sh -c "echo; exec tail -s 0.1 --pid=$$ -f /dev/null" 2>/dev/null)
+    read -r < <(flock "$1" sh -c "echo; exec tail -s 0.1 --pid=$$ -f /dev/null >/dev/null" 2>/dev/null)
 }
 
 # build_and_install [CONFIGURE-ARGUMENT]...: into $PREFIX.
 build_and_install() {
-    echo "Building swhy; the first time takes a few minutes."
+    if [[ -d $CACHE/builds/plain/prefix ]]; then
+        echo "Bringing the build of swhy up to date."
+    else
+        echo "Building swhy; the first time takes a few minutes."
+    fi
     # Without debugging information and -O2, because somebody is waiting.
     configure_variant plain "CXXFLAGS=${CXXFLAGS:--O1}" "$@" &&
-        quietly "$BUILD_LOG" make -C "$BUILD_DIR" -j"$(nproc)" &&
+        with_progress quietly "$BUILD_LOG" make -C "$BUILD_DIR" -j"$(nproc)" &&
         rm -rf "$PREFIX" &&
         quietly "$BUILD_LOG" make -C "$BUILD_DIR" install
 }

@@ -59,6 +59,26 @@ void print_runtimes(const Value& hosts)
     labelled_list("Found", lines);
 }
 
+// Where the program cannot start, a finding says so.
+void print_program(const std::string& program, const Value::Array& hosts)
+{
+    Strings passed;
+    Strings unchecked;
+    for (std::size_t node = 1; node < hosts.size(); ++node)
+        if (const Value& runtime = hosts[node]["runtime"]; runtime["obstacle"].is_null())
+            (runtime["program"].text().empty() ? unchecked : passed).push_back(hosts[node]["name"].text());
+    Strings lines;
+    if (!passed.empty())
+        lines.push_back(
+            format("{} can start on {}. Only the program was checked, not its arguments, and it was not run.",
+                   program, fold_hosts(passed)));
+    if (!unchecked.empty())
+        lines.push_back(format("{} could not be checked on {}.", program, fold_hosts(unchecked)));
+    if (!lines.empty())
+        blank_line();
+    labelled_list("Start", lines);
+}
+
 void present(const Call& call, const Value& report)
 {
     const auto& hosts = report["hosts"].items();
@@ -75,6 +95,8 @@ void present(const Call& call, const Value& report)
     blank_line();
     print_networks(call, report, submit_host);
     print_runtimes(report["hosts"]);
+    if (!call.command.empty())
+        print_program(call.command[0], hosts);
 
     for (const Value& finding : findings) {
         blank_line();

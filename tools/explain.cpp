@@ -169,10 +169,25 @@ bool is_mistyped_command(const std::string& word)
     return meant.has_value();
 }
 
+// `swhy 123 show`
+bool has_misplaced_command(const Strings& arguments)
+{
+    for (const Subcommand& command : commands())
+        if (!command.name.empty() && contains(arguments, command.name) && !exists(command.name)) {
+            Strings meant = arguments;
+            std::erase(meant, command.name);
+            meant.resize(std::min<std::size_t>(meant.size(), command.most));
+            meant.insert(meant.begin(), command.name);
+            complain(format("the command comes first; did you mean swhy {}?", join(meant, " ")));
+            return true;
+        }
+    return false;
+}
+
 int explain(const Call& call)
 {
     const std::string wanted = lower(lookup(call.options, "output"));
-    if (!group_table(!contains(wanted, "jobs")).accepts(call) ||
+    if (!group_table(!contains(wanted, "jobs")).accepts(call) || has_misplaced_command(call.arguments) ||
         (!call.arguments.empty() && is_mistyped_command(call.arguments[0])))
         return SWHY_BAD_CALL;
     if (call.has("name") && !call.arguments.empty()) {

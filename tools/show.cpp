@@ -1,6 +1,7 @@
 // swhy show: the recorded facts.
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "runtime/quote.h"
 #include "tools/explain.h"
 #include "tools/screen.h"
 
@@ -221,12 +222,9 @@ bool is_troubled(const Value& record)
            });
 }
 
-// On one line, though it may be a whole program given to -c.
 std::string command_of(const Value& record)
 {
-    const std::string command = join(texts_of(record["command"]), " ");
-    const auto parts = words(command);
-    return join(Strings(parts.begin(), parts.end()), " ");
+    return runtime::quote_command(texts_of(record["command"]));
 }
 
 Table record_table()

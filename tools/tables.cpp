@@ -14,6 +14,20 @@ void report_missing(const Value& answer)
         complain("missing: " + printable(sentence));
 }
 
+std::string cause_in_brief(const Value& job)
+{
+    const Value& cause = job["cause"];
+    const std::string& summary = cause["summary"].text();
+    if (cause["kind"].text() != "none")
+        return cause["confidence"].text() == "likely" ? "likely: " + summary : summary;
+    if (job["warnings"].integer() > 0)
+        return summary + " (see its warning)";
+    // The state has a column of its own.
+    if (const std::string_view reason = after(summary, "pending: "); !reason.empty())
+        return std::string(reason);
+    return job["state"].text() == "COMPLETED" ? "-" : summary;
+}
+
 int list(const Call& call)
 {
     Table table{.columns = {{"JOB"}, {"NAME", false, true}, {"WHEN"}, {"STATE"}, {"CAUSE", false, true}},
@@ -30,17 +44,12 @@ int list(const Call& call)
             const std::string submitted = date_and_time(job["submitted"].integer().value_or(0));
             const std::string when =
                 submitted.size() < 16 ? "-" : submitted.substr(submitted.starts_with(today) ? 11 : 5, 5);
-            const bool unremarkable = cause["kind"].text() == "none" && job["state"].text() == "COMPLETED" &&
-                                      job["warnings"].integer() == 0;
-            const bool warned = cause["kind"].text() == "none" && job["warnings"].integer() > 0;
             const auto elapsed = job["elapsed"].number();
             table.rows.push_back(
                 {job["job"].text(), call.has("output") ? job["name"].text() : clip(job["name"].text(), 16),
-                 when, job["state"].text(),
-                 unremarkable ? "-" : cause["summary"].text() + (warned ? " (see its warning)" : ""),
-                 cause["kind"].text(), cause["confidence"].text(), cause["node"].text(), job["nodes"].text(),
-                 submitted, elapsed ? format_duration(*elapsed) : "", job["user"].text(),
-                 job["cluster"].text()});
+                 when, job["state"].text(), cause_in_brief(job), cause["kind"].text(),
+                 cause["confidence"].text(), cause["node"].text(), job["nodes"].text(), submitted,
+                 elapsed ? format_duration(*elapsed) : "", job["user"].text(), job["cluster"].text()});
         }
         table.print(call);
         if (table.rows.empty())
@@ -104,8 +113,7 @@ int nodes(const Call& call)
                             {"EXPECTED", true},
                             {"USERS", true},
                             {"SUSPECT"},
-                            {"CAUSES", false, true}},
-                .one_line_each = true};
+                            {"CAUSES", false, true}}};
     if (!table.accepts(call))
         return SWHY_BAD_CALL;
     if (call.json && call.has("prometheus")) {
@@ -113,11 +121,12 @@ int nodes(const Call& call)
         return SWHY_BAD_CALL;
     }
     return finish(call, swhy_nodes(call.context), [&](const Value& answer) {
-        report_missing(answer);
+        const bool table_only = call.has("output") || call.has("noheadings");
+        if (table_only || call.has("prometheus"))
+            report_missing(answer);
         if (call.has("prometheus"))
             return print_metrics(answer);
         constexpr std::size_t most_rows = 20;
-        const bool table_only = call.has("output") || call.has("noheadings");
         Strings suspects;
         for (const Value& node : answer["nodes"].items()) {
             const bool suspect = node["suspect"].flag() == true;
@@ -139,12 +148,15 @@ int nodes(const Call& call)
                          date_and_time(std::max<std::int64_t>(answer["since"].integer().value_or(0), 1)),
                          plain(answer["failures"])),
                   0);
-        if (table.rows.empty())
-            return;
-        blank_line();
-        table.print(call);
+        if (!table.rows.empty()) {
+            blank_line();
+            table.print(call);
+        }
         if (const std::size_t left = answer["nodes"].items().size() - table.rows.size(); left > 0)
             paragraph(format("and {} more; --all shows them.", left), 0, Style::faint);
+        if (!answer["missing"].items().empty())
+            blank_line();
+        labelled_list("Missing", texts_of(answer["missing"]), Style::faint);
     });
 }
 

@@ -353,8 +353,9 @@ private:
                                fold_hosts(skewed), example),
                         "Run chrony or another NTP client on every host.");
         if (compared.empty())
-            return unknown("Clock skew shows in the records of srun's steps, and there are none lately.",
-                           "Run one on all nodes: srun --nodes=N true");
+            return unknown("Clock skew shows only where srun ran on another host than its tasks, and no "
+                           "node's latest step was of that kind.",
+                           "From a login host, outside any job, run: srun --nodes=N true");
         ok(format("No clock skew above {} on {}.", format_duration(tolerance), fold_hosts(compared)));
     }
 

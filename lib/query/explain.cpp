@@ -118,12 +118,10 @@ bool looks_like_path(std::string_view text)
 Result<Job> find_job(Session& session, const std::optional<std::string>& what)
 {
     if (what) {
-        const auto named = target_of_output(*what);
-        auto target = named ? *named : parse_target(*what);
-        if (!target)
-            if (auto writer = job_that_wrote(session, *what))
-                target = std::move(*writer);
-        return target ? Job::find(session, *target) : target.error();
+        if (!target_of_output(*what) && !parse_target(*what))
+            if (const auto writer = job_that_wrote(session, *what))
+                return Job::find(session, *writer);
+        return find_named(session, *what);
     }
     const auto latest = recent_jobs(session, 1);
     if (!latest)

@@ -207,8 +207,11 @@ private:
         Finding told = *bunch.first;
         const auto moment = gather_in_moment(bunch.members, outcomes_);
         told.confidence = bunch.confidence;
-        told.summary =
-            format("{}{}{}: {}", share(bunch.count), verb, moment ? " together" : "", summary(bunch));
+        const std::string_view together = moment ? " together" : "";
+        told.summary = !verb.empty() && bunch.count < failures_
+                           ? format("{}{}, {}{}: {}", share(failures_), verb, bunch.count,
+                                    moment ? together : how, summary(bunch))
+                           : format("{}{}{}: {}", share(bunch.count), verb, together, summary(bunch));
         if (!told.evidence.empty() && total_ > 1)
             told.evidence[0] = format("In {}: {}", bunch.members[0]->verdict.job, told.evidence[0]);
         if (verb.empty() && moment)

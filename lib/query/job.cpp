@@ -1,6 +1,7 @@
 #include "query/job.h"
 
 #include "base/format.h"
+#include "base/hostlist.h"
 #include "store/access.h"
 #include "store/read.h"
 
@@ -11,6 +12,8 @@ namespace swhy::query {
 namespace {
 
 using store::StoredJob;
+
+constexpr std::string_view try_the_output = ". If you have its output, try: swhy FILE";
 
 std::size_t count_items(const std::vector<StoredJob>& jobs)
 {
@@ -58,8 +61,7 @@ Error not_found(const Session& session, const Target& target)
                                   ? accounting->message
                                   : format("accounting could not be asked ({})", accounting->message));
     }
-    return {
-        format("no job {}: {}. If you have its output, try: swhy FILE", target.text(), join_and(reasons))};
+    return {format("no job {}: {}{}", target.text(), join_and(reasons), try_the_output)};
 }
 
 bool is_wanted(const Part& part, const Target& target)
@@ -160,6 +162,8 @@ Result<Job> Job::find(Session& session, const Target& target)
         return job.stored_.problems.empty()
                    ? not_found(session, target)
                    : Error{format("job {} lacks {}", target.id, job.stored_.problems[0])};
+    if (auto known = job.keep_wanted_parts(); !known)
+        return known.error();
     if (auto known = job.check_step(); !known)
         return known.error();
     return job;
@@ -242,12 +246,33 @@ void Job::make_parts(slurm::Jobs views)
             target.het_offset = parts[0].het_offset;
         }
     }
+}
+
+Status Job::keep_wanted_parts()
+{
+    std::vector<std::uint32_t> indexes;
+    std::vector<std::uint32_t> offsets;
+    for (const Part& part : parts) {
+        indexes.insert(indexes.end(), part.indexes.begin(), part.indexes.end());
+        if (part.het_offset)
+            offsets.push_back(*part.het_offset);
+    }
     if (!target.indexes.empty())
         for (Part& part : parts)
             std::erase_if(part.indexes, [&](std::uint32_t index) {
                 return !std::binary_search(target.indexes.begin(), target.indexes.end(), index);
             });
     std::erase_if(parts, [&](const Part& part) { return !is_wanted(part, target); });
+    if (!parts.empty())
+        return Done{};
+    const std::string asked = clip(target.text(), 60);
+    if (target.het_offset)
+        return Error{offsets.empty() ? format("no part {}: job {} is not heterogeneous", asked, target.id)
+                                     : format("no part {}: the known parts of job {} are {}", asked,
+                                              target.id, fold_numbers(offsets))};
+    return Error{indexes.empty() ? format("no task {}: job {} is not an array", asked, target.id)
+                                 : format("no task {}: the known indexes of array {} are {}", asked,
+                                          target.id, clip(fold_numbers(indexes), 200))};
 }
 
 void Job::add_views(slurm::Jobs views, bool new_parts)
@@ -334,13 +359,24 @@ std::string Job::name_of(const Part& part) const
     return Target{target.id, part.indexes, part.het_offset}.text();
 }
 
-Result<Evidence> load_one(Session& session, std::string_view text)
+Result<Job> find_named(Session& session, std::string_view text)
 {
     const auto from_name = target_of_output(text);
     const auto target = from_name ? *from_name : parse_target(text);
     if (!target)
         return target.error();
     auto job = Job::find(session, *target);
+    if (job || !from_name || exists(std::string(text)))
+        return job;
+    std::string why = job.error().message;
+    if (why.ends_with(try_the_output))
+        why.resize(why.size() - try_the_output.size());
+    return Error{format("{}: there is no such file, and {}", clip(text, 200), why), job.error().code};
+}
+
+Result<Evidence> load_one(Session& session, std::string_view text)
+{
+    auto job = find_named(session, text);
     if (!job)
         return job.error();
     if (job->is_array() && !job->is_single()) {
@@ -350,7 +386,7 @@ Result<Evidence> load_one(Session& session, std::string_view text)
     }
     auto attempts = job->load(job->parts[0]);
     if (!attempts)
-        return not_found(session, *target);
+        return not_found(session, job->target);
     Strings& missing = attempts->latest.missing;
     missing.insert(missing.end(), job->missing.begin(), job->missing.end());
     return std::move(attempts->latest);

@@ -49,6 +49,7 @@ private:
     explicit Job(Session& session) : session_(session) {}
     void take_records(store::StoredJob stored);
     void make_parts(slurm::Jobs views);
+    Status keep_wanted_parts();
     Status check_step();
     void add_views(slurm::Jobs views, bool new_parts);
     bool predates_slurm(const std::vector<Record>& records) const;
@@ -64,6 +65,8 @@ private:
     bool accounting_asked_ = false;
 };
 
+// By its id, or by the name that Slurm gives its output.
+Result<Job> find_named(Session& session, std::string_view text);
 // For a question that needs exactly one part.
 Result<Evidence> load_one(Session& session, std::string_view job);
 

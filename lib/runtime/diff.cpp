@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "runtime/compare.h"
 #include "runtime/packages.h"
+#include "runtime/quote.h"
 
 #include <algorithm>
 
@@ -33,7 +34,8 @@ std::string show_limit(std::string_view name, std::int64_t value)
 void add_record(const Record& record, Profile& profile)
 {
     const auto note = [&](Topic topic, std::string_view name, std::string_view value) {
-        if (!value.empty())
+        const bool means_unset = value == "none" && (name == "--mpi" || name == "SLURM_MPI_TYPE");
+        if (!value.empty() && !means_unset)
             profile[{topic, std::string(name)}][std::string(value)].push_back(record.key.node);
     };
     const RuntimeFacts& facts = record.runtime;
@@ -64,7 +66,7 @@ void add_record(const Record& record, Profile& profile)
         note(Topic::interface, "device", pinning->interface);
     }
     if (record.launch) {
-        note(Topic::launch, "command", clip(join(record.command, " "), 200));
+        note(Topic::launch, "command", clip(quote_command(record.command), 200));
         note(Topic::launch, "tasks", std::to_string(record.task_count));
         note(Topic::launch, "--mpi", facts.mpi_type);
     }

@@ -103,7 +103,10 @@ each_node() {
     assert_output "Use +--netif=$FABRIC"
     run alice swhy check -N3 -n6 --label "--netif=$FABRIC" -- touch ran
     assert_success
+    assert_output 'touch can start on n\[1-3\]'
     [[ ! -e ran ]]
+    run alice swhy check --bogus
+    assert_status 2
     run alice swhy check --netif=mgmt0
     assert_status 1
     assert_output "the chosen network, $MANAGEMENT, does not work"

@@ -33,6 +33,9 @@ setup_file() {
         run alice swhy "$wrong"
         assert_status 2
     done
+    run alice swhy "$OOM" show
+    assert_status 2
+    assert_output "did you mean swhy show $OOM"
 }
 
 @test "an array is one table, and a heterogeneous job one cause" {

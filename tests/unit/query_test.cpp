@@ -47,7 +47,8 @@ TEST(an_array_is_one_answer_that_names_its_failed_tasks)
                                    index % 20 == 7 ? crash : Ending{.code = index == 12 ? 2 : 0}));
     const Value answer = stored.explain("100");
     EXPECT_EQ(answer["cause"]["kind"].text(), "task.crash");
-    EXPECT_HAS(answer["cause"]["summary"].text(), "3 of 60 tasks failed: ");
+    EXPECT_HAS(answer["cause"]["summary"].text(), "4 of 60 tasks failed, 3 this way: ");
+    EXPECT_HAS(stored.explain("100_[0-9]")["cause"]["summary"].text(), "1 of 10 tasks failed: ");
     EXPECT_HAS(to_json(answer["cause"]), "Tasks 7, 27 and 47");
     EXPECT_EQ(answer["rerun"].text(), "--array=7,12,27,47");
     const auto& groups = answer["groups"].items();
@@ -59,7 +60,12 @@ TEST(an_array_is_one_answer_that_names_its_failed_tasks)
     EXPECT_EQ(stored.explain("100_[0-9]")["rerun"].text(), "--array=7");
     EXPECT_EQ(stored.explain("100_12")["cause"]["kind"].text(), "task.exit");
     EXPECT_EQ(stored.explain("128")["job"].text(), "100_27");
-    EXPECT_HAS(stored.explain("100_60")["error"].text(), "100_60");
+    EXPECT_HAS(stored.explain("100_60")["error"].text(),
+               "no task 100_60: the known indexes of array 100 are 0-59");
+    EXPECT_HAS(stored.explain("100+1")["error"].text(), "job 100 is not heterogeneous");
+    const std::string absent = stored.explain("slurm-999.out")["error"].text();
+    EXPECT_HAS(absent, "slurm-999.out: there is no such file, and no job 999");
+    EXPECT(!contains(absent, "swhy FILE"));
     EXPECT_HAS(stored.explain("100_7.3")["error"].text(), "no record of a step 3");
 }
 

@@ -1,4 +1,5 @@
 #include "runtime/diff.h"
+#include "runtime/quote.h"
 #include "unit.h"
 
 using namespace swhy;
@@ -64,6 +65,25 @@ TEST(nodes_of_one_run_that_differ_are_named)
     other.runtime.runtimes[0].version = "3.6.0";
     bad.records.push_back(other);
     EXPECT_EQ(lines(bad), Strings{"R: 4.3.1 > 3.6.0 (n2), 4.3.1 (n1)"});
+}
+
+TEST(no_mpi_is_the_same_with_and_without_srun)
+{
+    Evidence bad = run("2");
+    Record& record = bad.records[0];
+    record.launch.emplace();
+    record.task_count = 1;
+    record.command = {"python3", "-c", "import x"};
+    record.runtime.mpi_type = record.variables["SLURM_MPI_TYPE"] = "none";
+    EXPECT_EQ(lines(bad), (Strings{"command: - > python3 -c 'import x'", "tasks: - > 1"}));
+    record.runtime.mpi_type = "pmix";
+    EXPECT_EQ(lines(bad).at(0), "--mpi: - > pmix");
+}
+
+TEST(a_command_is_quoted_as_for_a_shell)
+{
+    EXPECT_EQ(quote_command({"./a", "--n=1", "", "*", "it's", "'$x", "a\n'b"}),
+              R"(./a --n=1 '' '*' "it's" ''\''$x' $'a\n\'b')");
 }
 
 TEST(a_run_without_records_is_an_error)
