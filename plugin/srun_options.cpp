@@ -25,6 +25,19 @@ std::optional<std::string> option_value(const Strings& options, std::string_view
     return value;
 }
 
+std::optional<Seconds> parse_time_option(std::string_view text)
+{
+    const std::size_t dash = text.find('-');
+    const auto parts = split(text.substr(dash + 1), ':');
+    Seconds total = dash == text.npos ? 0 : 86400.0 * parse_integer<int>(text.substr(0, dash)).value_or(0);
+    Seconds unit = dash != text.npos || parts.size() == 3 ? 3600 : 60;
+    for (const std::string_view part : parts) {
+        total += unit * parse_integer<int>(part).value_or(0);
+        unit /= 60;
+    }
+    return total > 0 ? std::optional(total) : std::nullopt;
+}
+
 Strings own_options(std::size_t command_words)
 {
     std::string line = read_head("/proc/self/cmdline", 2 * mebibyte).value_or("");

@@ -181,8 +181,11 @@ void speak(node::FirstTask& task)
         if (warning.printed)
             say(format("{}: {}", task.node, notice_text(warning)));
     }
-    if (task.refusal)
-        say(format("{}: {}", task.node, notice_text(*task.refusal)));
+    if (!task.refusal)
+        return;
+    say(format("{}: {}", task.node, notice_text(*task.refusal)));
+    task.refusal->printed =
+        !record.launch || (record.launch->output.empty() && record.launch->error_output.empty());
 }
 
 void run_first_task(const Environment& environment, const std::vector<Notice>& late_warnings)

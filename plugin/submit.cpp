@@ -144,6 +144,7 @@ Launch describe_launch(const Strings& options, const Strings& command, const Env
     };
     launch.kill_on_bad_exit = std::any_of(options.begin(), options.end(), is_kill_option) ||
                               lookup(environment, "SLURM_KILL_BAD_EXIT") == "1";
+    launch.time_limit = parse_time_option(option_value(options, "time", 't').value_or(""));
     launch.mpi = setting("mpi", 0, "SLURM_MPI_TYPE");
     launch.output = setting("output", 'o', "SLURM_STDOUTMODE");
     launch.error_output = setting("error", 'e', "SLURM_STDERRMODE");

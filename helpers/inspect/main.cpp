@@ -66,6 +66,12 @@ std::vector<Record> read_settled(const Config& config, const Record& about)
     }
 }
 
+bool told_of_refusal(const std::vector<Record>& records)
+{
+    return std::any_of(records.begin(), records.end(),
+                       [](const Record& record) { return record.refusal && record.refusal->printed; });
+}
+
 Verdict verdict_on(const Config& config, std::vector<Record> records, std::string only_step)
 {
     const RecordKey key = records.front().key;
@@ -84,8 +90,9 @@ int speak_for_batch(const Config& config, inspect::Request& request, bool with_s
         records = ended && !is_healthy(own) ? read_settled(config, own) : read_related(config, own);
     records.push_back(own);
     std::string text = inspect::new_warnings(records, request.told);
+    const bool told = told_of_refusal(records);
     if (ended && !std::all_of(records.begin(), records.end(), is_healthy))
-        text += inspect::epilogue(verdict_on(config, std::move(records), ""));
+        text += inspect::epilogue(verdict_on(config, std::move(records), ""), told);
     return print(STDERR_FILENO, text) | answer(request);
 }
 
@@ -98,11 +105,12 @@ int srun_epilogue(const Config& config, const Record& about, bool interactive)
     for (Record& record : records)
         if (record.phase == Phase::running)
             record.phase = Phase::ended;
+    const bool told = told_of_refusal(records);
     const Verdict verdict = verdict_on(config, std::move(records), about.key.step);
     // A shell passes on the status of whatever was typed last.
     return interactive && verdict.cause.kind == Kind::task_exit
                ? 0
-               : print(STDOUT_FILENO, inspect::epilogue(verdict));
+               : print(STDOUT_FILENO, inspect::epilogue(verdict, told));
 }
 
 // Nodes cannot reach srun's own standard error, so srun reads their warnings from the store, ever more

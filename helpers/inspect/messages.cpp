@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 
+#include <algorithm>
 #include <set>
 
 namespace swhy::inspect {
@@ -13,7 +14,7 @@ std::string job_label(const RecordKey& key)
                                            : std::to_string(key.job);
 }
 
-std::string epilogue(const Verdict& verdict)
+std::string epilogue(const Verdict& verdict, bool told_of_refusal)
 {
     constexpr std::size_t longest = 400;
     const Finding& cause = verdict.cause;
@@ -21,10 +22,14 @@ std::string epilogue(const Verdict& verdict)
         return {};
     Strings lines{format("job {}: {}{}", verdict.job, cause.summary,
                          cause.confidence == Confidence::likely ? " (likely)" : "")};
-    // The summary of a plain exit says it all.
-    if (!cause.evidence.empty() && cause.kind != Kind::task_exit)
+    // The summary of a plain exit says it all, and nodes that refuse a step have said why.
+    const auto is_refused = [](const StepOutcome& step) { return step.outcome == "refused"; };
+    const bool said =
+        cause.kind == Kind::task_exit ||
+        (told_of_refusal && std::any_of(verdict.steps.begin(), verdict.steps.end(), is_refused));
+    if (!cause.evidence.empty() && !said)
         lines.push_back(cause.evidence.front());
-    if (!cause.advice.empty() && cause.kind != Kind::task_exit)
+    if (!cause.advice.empty() && !said)
         lines.push_back("Try: " + cause.advice.front());
     lines.push_back(format("For the whole story: swhy {}", verdict.job));
     std::string text;

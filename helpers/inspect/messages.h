@@ -7,7 +7,7 @@
 namespace swhy::inspect {
 
 // A few lines with the cause and the command that tells more; nothing where nothing went wrong.
-std::string epilogue(const Verdict& verdict);
+std::string epilogue(const Verdict& verdict, bool told_of_refusal = false);
 
 // Lines for the warnings in these records that `told` lacks: nodes that say the same are folded, and one
 // output gets only a few lines in all.

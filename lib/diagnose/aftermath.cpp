@@ -113,6 +113,8 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
         finding.confidence = Confidence::confirmed;
         finding.summary += format("; {}", outcome);
         finding.advice.clear();
+        if (!failure.record->is_batch() && !failure.inferred)
+            finding.advice.push_back(format("swhy {}.{}", story.evidence.job, failure.record->key.step));
         found.push_back(std::move(finding));
     };
     for (const Failure& failure : story.failures)
@@ -240,6 +242,13 @@ std::vector<StepOutcome> step_outcomes(const Story& story)
 Strings missing_evidence(const Story& story, const Finding& cause)
 {
     Strings missing = story.evidence.missing;
+    // No log could change these.
+    const bool settled = cause.confidence == Confidence::confirmed && cause.kind != Kind::task_exit &&
+                         !is_slurms_doing(cause.kind);
+    if (settled && !story.records.empty())
+        std::erase_if(missing, [](const std::string& gap) {
+            return gap.starts_with("the log") && !contains(gap, "cannot be read");
+        });
     std::map<std::string, Strings> nodes_by_gap;
     for (const Record* record : story.records) {
         for (const std::string& gap : record->missing)

@@ -81,10 +81,7 @@ std::string implied_state(const Story& story, const Finding& cause)
         }
     if (story.records.empty())
         return "UNKNOWN";
-    const Record* batch = story.batch();
-    const bool script_succeeded =
-        batch && !batch->tasks.empty() && batch->tasks.front().end && !batch->tasks.front().end->failed();
-    return script_succeeded || cause.kind == Kind::none ? "COMPLETED" : "FAILED";
+    return story.script_succeeded() || cause.kind == Kind::none ? "COMPLETED" : "FAILED";
 }
 
 std::string slurm_says(const SlurmJob& job)

@@ -180,6 +180,10 @@ std::optional<Stop> stop_of_step(const Story& story, const std::vector<const Rec
     if (signal)
         stop = Stop{Kind::cancel_requested, Confidence::likely, id, at,
                     format("Slurm sent {} to the tasks of step {}.", signal_name(signal->number), id)};
+    const auto& launch = step.front()->launch;
+    if (stop && launch && launch->time_limit && step.front()->elapsed >= *launch->time_limit - 1)
+        stop = Stop{Kind::timeout_busy, Confidence::likely, id, at,
+                    format("Step {} had run for as long as its --time allows.", id)};
     if (const auto line = cancel_line(story, id))
         stop = Stop{kind_of_line(line->line()),
                     signal && step.size() >= step.front()->node_count ? Confidence::confirmed

@@ -101,6 +101,13 @@ void settle_batch_job(Story& story)
             take_step(story, step);
         return;
     }
+    // As in `srun ./model; echo done`: nothing came after the crash that could have made up for it.
+    const auto last = first_in_step(story, story.records.back()->key.step);
+    if (last && is_fault_signal(last->ending().signal)) {
+        story.first = last;
+        story.first->inferred = true;
+        return;
+    }
     for (const Stop& stop : story.step_stops)
         if (!story.stop && stop.kind == Kind::cancel_requested && !stopped_on_purpose(story, stop))
             story.stop = stop;
@@ -197,6 +204,12 @@ Story::Story(const Evidence& given, const Signatures& signatures)
 const SlurmJob* Story::slurm() const
 {
     return evidence.slurm && !evidence.superseded ? &*evidence.slurm : nullptr;
+}
+
+bool Story::script_succeeded() const
+{
+    return batch() && !batch()->tasks.empty() && batch()->tasks.front().end &&
+           !batch()->tasks.front().end->failed();
 }
 
 const LogMatch* Story::match(Kind kind) const

@@ -70,6 +70,7 @@ struct Story {
     // Null where Slurm has forgotten the job, or speaks of a later attempt.
     const SlurmJob* slurm() const;
     std::vector<const Record*> step(std::string_view id) const;
+    bool script_succeeded() const;
     bool timed_out() const { return stop && stop->kind == Kind::timeout_busy; }
 };
 

@@ -1,6 +1,7 @@
 #include "node/controller.h"
 
 #include "base/format.h"
+#include "slurm/jobs.h"
 
 #include <cmath>
 #include <fcntl.h>
@@ -17,18 +18,6 @@ std::string job_argument(const RecordKey& key)
                                            : std::to_string(key.job);
 }
 
-// "[DAYS-]HH:MM:SS"
-std::optional<Seconds> parse_time_limit(std::string_view text)
-{
-    const std::size_t dash = text.find('-');
-    const auto parts = split(text.substr(dash + 1), ':');
-    if (parts.size() != 3)
-        return std::nullopt;
-    const auto number = [](std::string_view part) { return parse_integer<int>(part).value_or(0); };
-    const Seconds days = dash == text.npos ? 0 : number(text.substr(0, dash));
-    return ((days * 24 + number(parts[0])) * 60 + number(parts[1])) * 60 + number(parts[2]);
-}
-
 } // namespace
 
 void read_job_description(std::string_view text, Seconds now, Record& record)
@@ -43,7 +32,7 @@ void read_job_description(std::string_view text, Seconds now, Record& record)
         view.reason.clear();
     view.failed_node = word("FailedNode");
     view.restarts = parse_integer<std::uint32_t>(word("Restarts")).value_or(0);
-    view.time_limit = parse_time_limit(word("TimeLimit"));
+    view.time_limit = slurm::parse_duration(word("TimeLimit"));
     view.preempted = !word("PreemptTime").empty() && word("PreemptTime") != "None";
     if (record.phase == Phase::unstarted && record.is_batch()) {
         record.work_dir = after(text, " WorkDir=");

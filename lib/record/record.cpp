@@ -31,9 +31,9 @@ void describe(Fields& field, Submission& submission)
 void describe(Fields& field, Launch& launch)
 {
     field("at", launch.at)("host", launch.host)("pid", launch.pid)("parent_step", launch.parent_step);
-    field("wait", launch.wait)("kill_on_bad_exit", launch.kill_on_bad_exit)("relayed", launch.relayed);
-    field("mpi", launch.mpi)("output", launch.output)("error_output", launch.error_output);
-    field("runtimes", launch.runtimes);
+    field("wait", launch.wait)("time_limit", launch.time_limit)("kill_on_bad_exit", launch.kill_on_bad_exit);
+    field("relayed", launch.relayed)("mpi", launch.mpi)("output", launch.output);
+    field("error_output", launch.error_output)("runtimes", launch.runtimes);
 }
 
 void describe(Fields& field, Notice& notice)

@@ -47,6 +47,7 @@ struct Launch {
     std::int32_t pid = 0;
     std::string parent_step;           // The step that srun itself ran in.
     std::optional<std::uint32_t> wait; // --wait
+    std::optional<Seconds> time_limit; // --time
     bool kill_on_bad_exit = false;
     bool relayed = false; // srun or the batch step prints the nodes' warnings.
     std::string mpi;      // --mpi, as given or defaulted.

@@ -214,6 +214,15 @@ TEST(sruns_options_are_read_in_every_spelling)
     EXPECT(!plugin::option_value({"-JWord", "--wait-all-nodes=1", "-w", "n1"}, "wait", 'W'));
 }
 
+TEST(time_limits_are_read_in_every_form)
+{
+    EXPECT_EQ(plugin::parse_time_option("2"), 120.0);
+    EXPECT_EQ(plugin::parse_time_option("2:30"), 150.0);
+    EXPECT_EQ(plugin::parse_time_option("1:00:05"), 3605.0);
+    EXPECT_EQ(plugin::parse_time_option("1-2"), 26 * 3600.0);
+    EXPECT(!plugin::parse_time_option("UNLIMITED"));
+}
+
 TEST(a_step_inherits_a_request_until_the_variable_changes)
 {
     plugin::Request request;

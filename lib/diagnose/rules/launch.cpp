@@ -36,7 +36,7 @@ std::optional<Finding> refused(const Story& story)
         }
     const Kind kind = first->refusal->kind;
     const char* reason = kind == Kind::net_no_interface   ? "no interface matches"
-                         : kind == Kind::runtime_mismatch ? "a runtime's version is wrong"
+                         : kind == Kind::runtime_mismatch ? "a runtime is not as required"
                                                           : "a requirement is not met";
     Finding cause = finding_on(*first, kind, Confidence::confirmed,
                                format("refused, since {} on {}", reason, fold_hosts(nodes)));

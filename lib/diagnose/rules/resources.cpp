@@ -100,6 +100,10 @@ std::optional<Finding> disk_full(const Story& story)
     if (disk)
         cause.evidence.insert(cause.evidence.begin(), format("{} had no {} left on {} when the step failed.",
                                                              disk->path, disk->what, record->key.node));
+    else if (record)
+        cause.evidence.emplace_back(
+            "The working, output, home and temporary folders had room by then, so it was another disk, or "
+            "the files were removed; or that line is not about this failure.");
     cause.advice.emplace_back(
         quota ? "Remove files or write elsewhere; `quota -s` shows your use."
               : "Free some room or write elsewhere; `df -h` and `df -i` on the node show what is full.");

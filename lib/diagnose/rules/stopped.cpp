@@ -125,8 +125,7 @@ Finding requested(const Story& story, const Stop& stop)
     if (known && by.uid == 0 && !by_owner)
         cause.advice.emplace_back(
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
-    if (const Record* batch = story.batch(); batch && stop.step.empty() && !batch->tasks.empty() &&
-                                             batch->tasks.front().end && !batch->tasks.front().end->failed())
+    if (stop.step.empty() && story.script_succeeded())
         cause.evidence.emplace_back("The script exited with code 0 all the same.");
     add_what_came_before(story, stop, cause);
     return cause;

@@ -62,10 +62,15 @@ void add_crash_site(const Failure& failure, Finding& finding)
         finding.evidence.push_back(format("Backtrace, from {}: {}.", backtrace->source,
                                           join({backtrace->frames.begin(), last}, " < ")));
     }
-    if (fault && !fault->function.empty())
+    if (fault && base_name(fault->file).starts_with("libc.so"))
+        finding.advice.emplace_back(
+            "The C library was most likely given a bad pointer, so look at its caller.");
+    else if (fault && !fault->function.empty())
         finding.advice.push_back(format("Look at {}{}, and at what was passed to it.", fault->function,
                                         fault->source.empty() ? "" : " in " + fault->source));
-    if (!backtrace)
+    if (failure.program().starts_with("python"))
+        finding.advice.emplace_back("`python3 -X faulthandler` prints the Python code that led there.");
+    else if (!backtrace)
         finding.advice.emplace_back(
             "For a backtrace, build with -g, and run `ulimit -c unlimited` before you submit.");
 }
@@ -112,8 +117,10 @@ std::optional<LogMatch> last_words(const Story& story)
             const std::string line = lower(log.lines[index]);
             const bool foreign =
                 line.starts_with("srun: ") || line.starts_with("swhy: ") || contains(line, "slurmstepd");
-            if (!foreign && (contains(line, "error") || contains(line, "exception") ||
-                             contains(line, "fatal") || contains(line, "assert")))
+            if (!foreign &&
+                (contains(line, "error") || contains(line, "exception") || contains(line, "fatal") ||
+                 contains(line, "assert") || contains(line, "no such file") || contains(line, "not found") ||
+                 contains(line, "denied")))
                 return LogMatch{nullptr, &log, index};
         }
     return std::nullopt;
@@ -177,8 +184,7 @@ std::string pending_reason(const std::string& reason)
     constexpr std::pair<std::string_view, std::string_view> meanings[] = {
         {"Resources", "it is next in line, and waits for nodes to come free"},
         {"Priority", "jobs with a higher priority are ahead of it"},
-        {"DependencyNeverSatisfied",
-         "a job that it depends on has failed, so it will never start; cancel it"},
+        {"DependencyNeverSatisfied", "it will never start, since a dependency has failed"},
         {"Dependency", "it waits for a job that it depends on"},
         {"BeginTime", "its start time has not come yet"},
         {"JobHeldUser", "you put it on hold; `scontrol release` lets it go"},
@@ -246,7 +252,10 @@ std::optional<Finding> task_failure(const Story& story)
     if (auto cause = signal_by_convention(story, failure.ending().code))
         return cause;
     Finding cause = describe_failure(story, failure);
-    if (failure.inferred)
+    if (story.script_succeeded())
+        cause.evidence.emplace_back("It was the job's last step. The script exited with code 0 all the same, "
+                                    "which is all that Slurm goes by.");
+    else if (failure.inferred)
         cause.evidence.push_back(story.timed_out()
                                      ? "The job made no progress after that, and hung until its time limit."
                                      : "The job failed after that; only the order of events links the two.");
@@ -257,6 +266,12 @@ std::optional<Finding> task_failure(const Story& story)
         cause.confidence = Confidence::likely;
     if (failure.ending().code == 128 + SIGKILL && record.memory.cgroup_version != 0)
         cause.evidence.emplace_back("Code 137 often follows an OOM kill, but the kernel counted none.");
+    if (const int code = failure.ending().code; code == 126 || code == 127) {
+        cause.evidence.push_back(format("A shell exits with {} when a command {}.", code,
+                                        code == 127 ? "is not found" : "cannot be run"));
+        cause.advice.emplace_back("Check the command's name, and that it is on the nodes' PATH.");
+        return cause;
+    }
     const std::string log = story.evidence.logs.empty() ? "" : story.evidence.logs.front().path;
     cause.advice.push_back(
         log.empty() ? "The program chose to exit, so its own messages say why. Keep its output in a file."
@@ -272,6 +287,9 @@ Finding nothing_found(const Story& story)
     if (story.running) {
         Finding cause{Kind::none, job ? Confidence::confirmed : Confidence::likely,
                       job && job->state == "SUSPENDED" ? "suspended" : "running"};
+        if (job && job->elapsed && !job->nodes.empty())
+            cause.evidence.push_back(
+                format("It has run for {} on {}.", format_duration(*job->elapsed), job->nodes));
         if (!job)
             cause.evidence.emplace_back("That is what its last records say; Slurm gave no answer about it.");
         return cause;
@@ -291,8 +309,10 @@ Finding nothing_found(const Story& story)
     }
     if (!job && story.records.empty())
         return {Kind::none, Confidence::unknown, "the log shows no failure"};
-    return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed,
-            "nothing went wrong"};
+    const std::string summary = story.failures.empty() ? "nothing went wrong"
+                                                       : format("it completed, though step {} failed",
+                                                                story.failures.front().record->key.step);
+    return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed, summary};
 }
 
 } // namespace swhy::rules
