@@ -2,6 +2,7 @@
 
 #include "node/publisher.h"
 
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,10 +72,10 @@ bool Outlet::publish(const Record& record, Seconds patience)
         close_from(3);
         const bool has_news =
             record.phase != Phase::running || has_own_evidence(record) || !record.warnings.empty();
-        if (config_.journal && has_news)
-            node::send_to_journal(owner_, record, parcel.record);
         if (in_store_)
             node::publish(config_, spool_, left_over);
+        if (config_.journal && has_news)
+            node::send_to_journal(owner_, record, parcel.record);
         _exit(0);
     }
     const Deadline deadline(patience);
@@ -93,10 +94,13 @@ void Outlet::publish_last(const Record& record)
 {
     const node::Parcel parcel = node::make_parcel(owner_, record);
     const auto left_over = post(record, parcel);
-    if (config_.journal)
-        node::send_to_journal(owner_, record, parcel.record);
     if (in_store_)
         node::publish(config_, spool_, left_over);
+    // Loading libsystemd costs more than all the rest, so it yields to the job's next step.
+    constexpr int lowest_priority = 19;
+    setpriority(PRIO_PROCESS, 0, lowest_priority);
+    if (config_.journal)
+        node::send_to_journal(owner_, record, parcel.record);
 }
 
 } // namespace swhy::step

@@ -20,6 +20,7 @@ namespace {
 constexpr std::size_t batch_size = 32;
 constexpr Seconds lock_patience = 1;
 constexpr Seconds store_patience = 10;
+constexpr Seconds journal_patience = 5;
 
 // What the child tells its parent, in a shared page.
 struct Receipt {
@@ -168,7 +169,7 @@ void publish(const Config& config, const std::optional<Spool>& spool, const std:
 void send_to_journal(const Identity& owner, const Record& record, std::string_view serialized)
 {
     if (journal::present())
-        as_user(owner, -1, 1, [&] { journal::send(record, serialized); });
+        as_user(owner, -1, journal_patience, [&] { journal::send(record, serialized); });
 }
 
 } // namespace swhy::node
