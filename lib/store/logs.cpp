@@ -113,6 +113,16 @@ bool was_written_later(const Evidence& evidence, const std::string& path, int fd
     return ended != 0 && fstat(fd, &status) == 0 && store::modified_at(status) > ended + store::largest_skew;
 }
 
+// Newer releases of Slurm put the time where slurmstepd's name was: "[2026-12-25T10:22:28.050] error: ".
+std::string name_slurmstepd(std::string line)
+{
+    constexpr std::size_t time_length = 25;
+    if (line.size() > time_length && line[0] == '[' && line[11] == 'T' && line[20] == '.' &&
+        std::string_view(line).substr(time_length - 1).starts_with("] error: "))
+        line.replace(0, time_length, "slurmstepd:");
+    return line;
+}
+
 } // namespace
 
 Strings clean_lines(std::string_view text)
@@ -121,7 +131,7 @@ Strings clean_lines(std::string_view text)
     for (const std::string_view row : split(text, '\n'))
         for (const std::string_view raw : split(row, '\r'))
             if (std::string line = clean_line(raw); !trim(line).empty())
-                lines.push_back(std::move(line));
+                lines.push_back(name_slurmstepd(std::move(line)));
     return lines;
 }
 

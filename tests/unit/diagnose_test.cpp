@@ -330,6 +330,16 @@ TEST(a_log_alone_gives_at_most_likely)
         EXPECT(found.contains(kind));
 }
 
+TEST(no_such_device_counts_only_beside_a_variable_that_names_one)
+{
+    Evidence evidence = evidence_of("variable-names-absent-interface");
+    evidence.logs[0].lines = {"OSError: [Errno 19] No such device"};
+    EXPECT_EQ(cause_of(evidence).kind, Kind::net_no_interface);
+    for (Record& record : evidence.records)
+        record.variables.erase("NCCL_SOCKET_IFNAME");
+    EXPECT_EQ(cause_of(evidence).kind, Kind::task_exit);
+}
+
 TEST(a_site_can_add_a_signature)
 {
     const Config config = parse_config(

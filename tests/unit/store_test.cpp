@@ -246,6 +246,8 @@ TEST(log_lines_lose_their_dressing)
         clean_lines(
             "\x1b[1;31mred\x1b[0m\r\n 12: labelled\nP1 3: part\n10%\r20%\n\x1b]0;title\atext\n12:30 noon\n\0\0bad \xff\n"s),
         (Strings{"red", "labelled", "part", "10%", "20%", "text", "12:30 noon", "bad \xff"}));
+    EXPECT_EQ(clean_lines("[2026-12-25T10:22:28.050] error: *** JOB 7"),
+              Strings{"slurmstepd: error: *** JOB 7"});
     EXPECT_HAS(clean_lines(std::string(100'000, '.') + "Killed")[0], "Killed");
 }
 

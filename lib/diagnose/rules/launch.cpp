@@ -51,8 +51,8 @@ std::optional<Finding> refused(const Story& story)
 
 std::optional<Finding> output_not_made(const Story& story)
 {
-    const char* advice = "Make the folder before you submit, or give --output a path that you can write to "
-                         "from the nodes. Slurm makes no folders for it.";
+    const char* advice = "Give --output a path that you can write to from the nodes. Before release 23.02, "
+                         "Slurm makes no folders for it.";
     for (const Record* record : story.records) {
         if (record->phase != Phase::unstarted || was_outlived(story, *record))
             continue;

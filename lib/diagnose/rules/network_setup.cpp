@@ -163,7 +163,9 @@ std::optional<Finding> no_interface(const Story& story)
     if (!story.failed)
         return std::nullopt;
     const LogMatch* match = closing_match(story, Kind::net_no_interface);
-    if (story.first && (match || !ends_in_other_error(story))) {
+    // ENODEV has other causes too, so it counts only beside a variable that names an absent interface.
+    const std::string no_device = closing_line_with(story, "No such device");
+    if (story.first && (match || !no_device.empty() || !ends_in_other_error(story))) {
         // A stale variable in a profile is common, and harms only the runtime that reads it.
         const Record& record = *story.first->record;
         const auto bad = bad_variables(record);
@@ -185,6 +187,11 @@ std::optional<Finding> no_interface(const Story& story)
         }
         if (used != bad.end())
             return blame_variable(story, *used, Confidence::likely);
+        if (!no_device.empty() && !bad.empty()) {
+            Finding finding = blame_variable(story, bad[0], Confidence::likely);
+            finding.evidence.push_back(format("The output says: {}", no_device));
+            return finding;
+        }
     }
     if (!match)
         return std::nullopt;
