@@ -20,6 +20,8 @@ write_environment() {
         echo "PATH=${opt_prefix:+$opt_prefix/bin:}$CLUSTER_DIR/bin:$SYSTEM_PATH"
         echo "SHELL=/bin/bash"
         echo "LANG=C.UTF-8"
+        # Julia 1.10 has a library that asks for an executable stack, which glibc refuses from 2.41 on.
+        echo "GLIBC_TUNABLES=glibc.rtld.execstack=2"
         echo "SLURM_CONF=$CLUSTER_ETC/slurm.conf"
         echo "SLURM_PMIX_DIRECT_CONN=false" # the firewall rejects PMIx's own connections
         echo "ENVS=$ENVS"
