@@ -14,3 +14,9 @@ setup_file() {
     assert_cause oom.node n2
     assert_cause_names hog
 }
+
+@test "the tracer works on this kernel too" {
+    run_job 'crash segv || exit 1'
+    assert_cause task.crash
+    assert_cause_names merge_results
+}
