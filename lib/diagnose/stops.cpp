@@ -69,6 +69,15 @@ std::optional<LogMatch> cancel_line(const Story& story, std::string_view step)
     return may_be_old && line->index + last_lines < line->log->lines.size() ? std::nullopt : line;
 }
 
+// With no records: the line of a step that was cancelled, unless srun did that itself after a task's end.
+std::optional<LogMatch> lone_step_line(const Story& story)
+{
+    const auto line = cancel_line(story, "any");
+    const bool sruns_doing =
+        line && (contains(line->line(), "TASK FAILURE") || find_line(story, "Terminating StepId"));
+    return sruns_doing ? std::nullopt : line;
+}
+
 // The records show that the job came to its end by itself, whatever Slurm calls it.
 bool ended_by_itself(const Story& story)
 {
@@ -234,14 +243,18 @@ std::optional<Stop> find_job_stop(const Story& story)
     if (!denied)
         weigh_in(stop, from_controller(story));
     const bool signalled = batch && batch->slurm_signal;
-    if (const auto line = story.records.empty() && !cancel_line(story, "") ? cancel_line(story, "any")
-                                                                           : cancel_line(story, "");
+    const auto job_line = cancel_line(story, "");
+    if (const auto line = job_line || !story.records.empty() ? job_line : lone_step_line(story);
         line && !denied)
         weigh_in(stop, Stop{kind_of_line(line->line()),
                             signalled || stop ? Confidence::confirmed : Confidence::likely,
                             "",
                             {},
                             line->quote()});
+    if (const auto line = story.records.empty() && !stop && (!job || job->state == "FAILED")
+                              ? find_line(story, "srun: First task exited")
+                              : std::nullopt)
+        stop = Stop{Kind::cancel_wait_expired, Confidence::likely, "", {}, line->quote()};
     if (signalled && !job && !batch->controller)
         weigh_in(stop, Stop{Kind::cancel_requested,
                             Confidence::likely,

@@ -330,6 +330,17 @@ TEST(a_log_alone_gives_at_most_likely)
         EXPECT(found.contains(kind));
 }
 
+TEST(in_a_log_alone_sruns_own_kill_is_no_cancellation)
+{
+    const auto kind_of = [](const char* name) {
+        return cause_of(without_records(nullptr, 0, 0, evidence_of(name).logs[0].lines)).kind;
+    };
+    EXPECT_EQ(kind_of("first-failure-is-on-another-node"), Kind::task_crash);
+    EXPECT_EQ(kind_of("srun-wait-kills-the-rest"), Kind::cancel_wait_expired);
+    EXPECT_EQ(kind_of("port-already-in-use"), Kind::net_port_in_use);
+    EXPECT_EQ(kind_of("step-cancelled"), Kind::cancel_requested);
+}
+
 TEST(no_such_device_counts_only_beside_a_variable_that_names_one)
 {
     Evidence evidence = evidence_of("variable-names-absent-interface");
