@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The plugin as users meet it: options, refusals, and the lines at the end of a failed job.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 
