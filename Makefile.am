@@ -2,7 +2,7 @@
 ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -I$(srcdir)/lib -I$(srcdir)/lib/include -I$(srcdir) \
-	$(LIBNL_CFLAGS:-I%=-isystem %) $(SYSTEMD_CFLAGS) $(ELFUTILS_CFLAGS) $(SMARTCOLS_CFLAGS) $(LIBARCHIVE_CFLAGS)
+	$(SYSTEMD_CFLAGS) $(ELFUTILS_CFLAGS) $(SMARTCOLS_CFLAGS) $(LIBARCHIVE_CFLAGS)
 AM_CFLAGS = $(SWHY_FLAGS)
 AM_CXXFLAGS = -std=c++20 -fPIC -ffunction-sections -fdata-sections -pthread $(SWHY_FLAGS)
 AM_LDFLAGS = -Wl,--gc-sections -Wl,--as-needed
@@ -12,7 +12,7 @@ noinst_LTLIBRARIES = libbase.la libcore.la
 libbase_la_SOURCES =
 libcore_la_SOURCES =
 INTERNAL_LIBS = libcore.la libbase.la
-SYSTEM_LIBS = $(LIBNL_LIBS) $(ELFUTILS_LIBS) $(LIBARCHIVE_LIBS) -ldl
+SYSTEM_LIBS = $(ELFUTILS_LIBS) $(LIBARCHIVE_LIBS) -ldl
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =

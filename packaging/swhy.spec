@@ -9,7 +9,7 @@ License:        MIT AND (MIT OR GPL-2.0-only)
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc-c++ >= 11, clang, make, pkgconf, check-devel, slurm-devel
-BuildRequires:  libnl3-devel, systemd-devel, libbpf-devel, elfutils-devel, libarchive-devel
+BuildRequires:  systemd-devel, libbpf-devel, elfutils-devel, libarchive-devel
 BuildRequires:  tomlplusplus-devel, json-devel, cli11-devel, libsmartcols-devel, fmt-devel
 BuildRequires:  libstdc++-static
 Requires:       %{name}-libs%{?_isa} = %{version}-%{release}

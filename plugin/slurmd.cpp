@@ -57,7 +57,7 @@ void start(const Spank& spank)
         static_cast<void>(replace_file(note, tracer_problem));
 
     const std::string watcher = format("{}/swhy-step", built_in::helper_folder);
-    if (const auto started = start_detached({watcher, "--recover", spank.config_file()}, {}, -1); !started)
+    if (const auto started = start_detached({{watcher, "--recover", spank.config_file()}}); !started)
         slurm_error("swhy: no records will be kept: %s", started.error().message.c_str());
 }
 

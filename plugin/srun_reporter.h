@@ -10,6 +10,7 @@ struct Reporting {
     std::string config_file;
     bool expect_warnings = false; // Look for them even if the step is over in an instant.
     bool interactive = false;
+    std::uint32_t tasks = 0;
 };
 
 // `step` holds the key and the launch.

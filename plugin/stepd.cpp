@@ -1,12 +1,12 @@
 #include "plugin/stepd.h"
 
 #include "base/format.h"
-#include "config/built_in.h"
 #include "net/pin.h"
-#include "node/channel.h"
 #include "node/tracer.h"
 #include "plugin/carried.h"
 #include "plugin/job_facts.h"
+#include "plugin/shared_value.h"
+#include "plugin/watcher_link.h"
 #include "runtime/launch.h"
 
 #include <atomic>
@@ -20,16 +20,20 @@ namespace {
 
 // All the waiting that one step's hooks may do; srun may add its own.
 constexpr Seconds total_patience = 1.8;
-constexpr Seconds record_patience = 1.0;
+constexpr Seconds record_patience = 0.9;
 constexpr Seconds check_patience = 1.4;
+constexpr Seconds settings_patience = 0.5;
 // In a wide step, only the first few nodes speak for themselves.
 constexpr std::uint32_t speaking_nodes = 4;
 
 enum class Permission { undecided, granted, refused };
+// Whether the user's own files and command stand against a variable that was set.
+enum class Objection { unknown, being_sought, none, some };
 
 // In a page that slurmstepd shares with its tasks.
 struct Shared {
-    std::atomic<Permission> permission{Permission::undecided};
+    SharedValue<Permission> permission;
+    SharedValue<Objection> objection;
     std::atomic<int> milliseconds_used{0};
 };
 
@@ -42,7 +46,7 @@ struct Step {
     RuntimeCheck runtime_check = RuntimeCheck::warn;
     std::string requirements;
     Shared* shared = nullptr;
-    node::Channel watcher;
+    WatcherLink watcher;
     std::vector<Task> tasks;
     std::size_t tasks_ended = 0;
     bool wait_at_exit = false;
@@ -102,40 +106,33 @@ void start_tracing(Record& record)
             traced.error().message);
 }
 
-void start_watcher(const Spank& spank, const Environment& environment)
+// Such a step would need its watcher anyway, or has something to say soon.
+bool needs_watcher_at_once(const Record& record)
 {
-    Environment own{{"PATH", "/usr/local/bin:/usr/bin:/bin"}};
-    for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER"})
-        if (const char* value = std::getenv(name))
-            own[name] = value;
-    auto ends = node::Channel::make_pair();
-    const Status started = ends ? start_detached({format("{}/swhy-step", built_in::helper_folder)}, own,
-                                                 ends->second.descriptor())
-                                : ends.error();
-    if (!started) {
-        slurm_error("swhy: no record of this step: %s", started.error().message.c_str());
-        return;
-    }
-    step->watcher = std::move(ends->first);
+    return record.is_batch() || !step->pinned.warnings.empty() || step->pinned.refusal ||
+           (record.launch && !record.launch->runtimes.empty());
+}
 
+void link_to_watcher(const Spank& spank, const Environment& environment)
+{
     const std::string stepd_path = read_link("/proc/self/exe");
-    node::Begin begin{job_user(spank),
-                      getpid(),
-                      step->origin,
-                      spank.config_file(),
-                      format("{}/bin", dir_name(dir_name(stepd_path))),
-                      step->mode,
-                      step->runtime_check,
-                      step->record};
-    Record& record = begin.record;
+    node::Handover handover{.user = job_user(spank),
+                            .stepd = getpid(),
+                            .origin = step->origin,
+                            .config_file = spank.config_file(),
+                            .slurm_commands = format("{}/bin", dir_name(dir_name(stepd_path))),
+                            .mode = step->mode,
+                            .runtime_check = step->runtime_check,
+                            .record = step->record};
+    Record& record = handover.record;
     record.command = recordable_command(record.command);
     record.variables = recordable_variables(step->config, environment);
     if (record.submission)
         record.submission->cpu_features.clear();
-    // Only now, so that the watcher is not taken for a part of the job.
     start_tracing(record);
-    if (!step->watcher.send({.begin = std::move(begin)}))
-        step->watcher = {};
+    if (const auto opened = step->watcher.open(std::move(handover), needs_watcher_at_once(step->record));
+        !opened)
+        slurm_error("swhy: no record of this step: %s", opened.error().message.c_str());
 }
 
 std::string file_behind(int descriptor)
@@ -188,19 +185,42 @@ void speak(node::FirstTask& task)
         !record.launch || (record.launch->output.empty() && record.launch->error_output.empty());
 }
 
-void run_first_task(const Environment& environment, const std::vector<Notice>& late_warnings)
+// A home folder that hangs must not hold a job that has no use for it.
+net::PinResult seek_objections(const Spank& spank)
 {
-    const Seconds started = monotonic_now();
+    const auto seek = [environment = spank.environment()] {
+        return net::yield_to_user(step->pinned, environment, step->record.command);
+    };
+    return result_within(settings_patience, seek).value_or(net::PinResult{});
+}
+
+// Usually there is nothing to change, and only one task on the node has to find that out.
+net::PinResult yield_to_user(const Spank& spank)
+{
+    SharedValue<Objection>& objection = step->shared->objection;
+    if (step->pinned.contested.empty())
+        return {};
+    if (objection.claim(Objection::unknown, Objection::being_sought)) {
+        net::PinResult changes = seek_objections(spank);
+        objection.set(changes.unset.empty() ? Objection::none : Objection::some);
+        return changes;
+    }
+    const Objection found = objection.await_change(Objection::being_sought, Deadline(check_patience));
+    return found == Objection::some ? seek_objections(spank) : net::PinResult{};
+}
+
+void run_first_task(const Environment& environment, const std::vector<Notice>& late_warnings, Seconds started)
+{
     std::vector<Notice> warnings = step->pinned.warnings;
     warnings.insert(warnings.end(), late_warnings.begin(), late_warnings.end());
     node::FirstTask task = check_first_task(environment, std::move(warnings));
     speak(task);
     const bool refused = task.refusal.has_value();
     // The batch step's last lines are written to the script's own standard error.
-    step->watcher.send({.first_task = std::move(task)},
-                       step->record.is_batch() && step->mode == Mode::on ? STDERR_FILENO : -1);
+    step->watcher.channel().send({.first_task = std::move(task)},
+                                 step->record.is_batch() && step->mode == Mode::on ? STDERR_FILENO : -1);
     step->shared->milliseconds_used = static_cast<int>((monotonic_now() - started) * 1000);
-    step->shared->permission = refused ? Permission::refused : Permission::granted;
+    step->shared->permission.set(refused ? Permission::refused : Permission::granted);
 }
 
 bool is_refused()
@@ -208,17 +228,19 @@ bool is_refused()
     if (step->pinned.refusal)
         return true;
     const bool may_refuse = step->runtime_check == RuntimeCheck::block || !step->requirements.empty();
-    const Deadline deadline(check_patience);
-    while (may_refuse && step->shared->permission == Permission::undecided && !deadline.passed())
-        sleep_for(0.001);
-    return step->shared->permission == Permission::refused;
+    return may_refuse && step->shared->permission.await_change(
+                             Permission::undecided, Deadline(check_patience)) == Permission::refused;
+}
+
+Seconds patience_left()
+{
+    return total_patience - step->shared->milliseconds_used / 1000.0;
 }
 
 std::optional<node::Reply> await_watcher(Seconds most)
 {
     const Seconds started = monotonic_now();
-    const Seconds left = total_patience - step->shared->milliseconds_used / 1000.0;
-    const auto reply = step->watcher.await_reply(Deadline(std::min(most, left)));
+    const auto reply = step->watcher.channel().await_reply(Deadline(std::min(most, patience_left())));
     step->shared->milliseconds_used += static_cast<int>((monotonic_now() - started) * 1000);
     return reply;
 }
@@ -252,7 +274,7 @@ void begin(const Spank& spank)
     if (mode == Mode::on)
         shape_environment(spank, environment);
     step->record.network.pinning = step->pinned.pinning;
-    start_watcher(spank, environment);
+    link_to_watcher(spank, environment);
 }
 
 void task_forked(const Spank& spank)
@@ -261,23 +283,21 @@ void task_forked(const Spank& spank)
         return;
     const auto pid = spank.item<pid_t>(S_TASK_PID);
     step->tasks.push_back({spank.item<std::uint32_t>(S_TASK_GLOBAL_ID), pid});
+    step->watcher.note_forked(step->tasks.size());
     // Read here, since a short task may be gone before the watcher could look.
     if (step->tasks.size() == spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT))
-        step->watcher.send({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
+        step->watcher.tell({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
 }
 
 void in_task(const Spank& spank)
 {
     if (!step)
         return;
-    const bool first = spank.item<int>(S_TASK_ID) == 0;
-    if (first || !step->pinned.contested.empty()) {
-        const Environment environment = spank.environment();
-        const net::PinResult yielded = net::yield_to_user(step->pinned, environment, step->record.command);
-        spank.change_environment(yielded.set, yielded.unset);
-        if (first)
-            run_first_task(environment, yielded.warnings);
-    }
+    const Seconds started = monotonic_now();
+    const net::PinResult yielded = yield_to_user(spank);
+    spank.change_environment(yielded.set, yielded.unset);
+    if (spank.item<int>(S_TASK_ID) == 0)
+        run_first_task(spank.environment(), yielded.warnings, started);
     // Under `optional`, Slurm would ignore an error from this hook.
     if (is_refused())
         _exit(EXIT_FAILURE);
@@ -290,9 +310,11 @@ void task_ended(const Spank& spank)
     const Ending end =
         ending_from_status(spank.item<int>(S_TASK_EXIT_STATUS), monotonic_now() - step->origin);
     const bool sent =
-        step->watcher.send({.ended = Task{.id = spank.item<std::uint32_t>(S_TASK_GLOBAL_ID), .end = end}});
+        step->watcher.tell({.ended = Task{.id = spank.item<std::uint32_t>(S_TASK_GLOBAL_ID), .end = end}});
+    if (end.failed())
+        step->watcher.start_now();
     // Slurm removes the cgroups next, and srun may return before the exit hook.
-    if (++step->tasks_ended == step->tasks.size() && sent)
+    if (++step->tasks_ended == step->tasks.size() && !step->watcher.conclude(step->config) && sent)
         step->wait_at_exit = await_watcher(record_patience) == node::Reply::wait_at_exit;
 }
 
@@ -300,9 +322,10 @@ void finish(const Spank& /*spank*/)
 {
     if (!step)
         return;
-    if (step->watcher.send({.exit = true}) && (step->wait_at_exit || step->tasks.empty()))
+    step->watcher.start_now();
+    if (step->watcher.tell({.exit = true}) && (step->wait_at_exit || step->tasks.empty()))
         await_watcher(total_patience);
-    step->watcher = {};
+    step->watcher.close(patience_left());
 }
 
 } // namespace swhy::plugin::stepd

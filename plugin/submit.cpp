@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "base/thread.h"
 #include "net/interfaces.h"
 #include "net/pin.h"
 #include "node/procfs.h"
@@ -108,7 +109,12 @@ Submission survey_host(const Environment& environment)
     Submission submission{.at = wall_now(), .host = host_name()};
     find_driver(submission);
     submission.interfaces = net::list_interfaces();
-    submission.runtimes = runtime::survey(state().config, environment);
+    // The shell may have found this command without looking at a folder on PATH that hangs.
+    constexpr Seconds patience = 1.5;
+    const auto survey = [config = state().config, environment] {
+        return runtime::survey(config, environment);
+    };
+    submission.runtimes = result_within(patience, survey).value_or(std::vector<RuntimeVersion>{});
     submission.cpu_features = runtime::cpu_features();
     return submission;
 }
@@ -229,7 +235,8 @@ void launch_step(const Spank& spank)
     const bool network_warnings_need_srun =
         !step.launch->output.empty() && environment.contains("SLURM_SWHY_NETIF");
     const bool expect_warnings = !step.launch->runtimes.empty() || network_warnings_need_srun;
-    start_reporting(step, {spank.config_file(), expect_warnings, contains(options, "--pty")});
+    start_reporting(step, {spank.config_file(), expect_warnings, contains(options, "--pty"),
+                           spank.item<std::uint32_t>(S_JOB_TOTAL_TASK_COUNT)});
 }
 
 void finish(const Spank& /*spank*/)

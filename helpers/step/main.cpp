@@ -1,11 +1,12 @@
-// swhy-step: the plugin starts one for each step, with its channel as descriptor 3.
+// swhy-step: takes a step from the plugin on standard input. It watches one that runs, with the plugin's
+// channel as descriptor 3, and publishes one that is over.
 // swhy-step --recover CONFIG: at slurmd's start, publishes what an earlier life of the node left.
+#include "helpers/step/courier.h"
 #include "helpers/step/watcher.h"
 #include "node/publisher.h"
 
 #include <csignal>
 #include <cstdio>
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,42 +34,35 @@ void shed_inheritance()
     static_cast<void>(write_value("/proc/self/oom_score_adj", "0"));
 }
 
-std::optional<node::Begin> await_begin(node::Channel& channel)
-{
-    Fd none;
-    while (channel) {
-        pollfd ready{channel.descriptor(), POLLIN, 0};
-        poll(&ready, 1, -1);
-        if (auto message = channel.receive(none))
-            return std::move(message->begin);
-    }
-    return std::nullopt;
-}
-
 } // namespace
 
 int main(int argc, char** argv)
 {
     constexpr int channel_descriptor = 3;
-    struct stat given {};
     shed_inheritance();
     if (argc == 3 && std::string_view(argv[1]) == "--recover") {
         recover(load_config(argv[2]));
         return 0;
     }
-    if (argc != 1 || fstat(channel_descriptor, &given) != 0 || !S_ISSOCK(given.st_mode)) {
+    struct stat input {};
+    if (argc != 1 || fstat(STDIN_FILENO, &input) != 0 || !S_ISREG(input.st_mode)) {
         std::fputs("swhy-step is started by spank_swhy.so, not by hand\n", stderr);
         return 2;
     }
-    // Anything that stays in the step's cgroup and gets stuck would drain the node.
-    if (const auto left = node::leave_job_cgroups(); !left) {
-        node::log_problem("no record of this step: cannot leave its cgroup: " + left.error().message);
+    // Slurm may have moved slurmstepd just as that was starting this.
+    if (!node::CgroupExit().take()) {
+        node::log_problem(system_error("no record of this step: cannot leave its cgroup").message);
         return 1;
     }
-    node::Channel channel{Fd(channel_descriptor)};
-    auto begin = await_begin(channel);
-    if (!begin)
+    auto step = node::parse_handover(read_some(STDIN_FILENO, largest_record).value_or(""));
+    if (!step) {
+        node::log_problem("no record of this step: cannot read the plugin's request: " +
+                          step.error().message);
         return 1;
-    step::Watcher(std::move(channel), std::move(*begin)).run();
+    }
+    if (step->record.phase == Phase::running)
+        step::Watcher(node::Channel(Fd(channel_descriptor)), std::move(*step)).run();
+    else
+        step::run_courier(std::move(*step));
     return 0;
 }

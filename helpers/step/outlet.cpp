@@ -1,6 +1,7 @@
 #include "helpers/step/outlet.h"
 
 #include "node/publisher.h"
+#include "store/journal.h"
 
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -16,24 +17,38 @@ bool is_in_wide_tail(const Config& config, const Record& record)
 
 } // namespace
 
-Outlet::Outlet(const Config& config, Identity owner) : config_(config), owner_(std::move(owner))
-{
-    if (auto spool = node::Spool::open(config))
-        spool_ = std::move(*spool);
-    else
-        node::log_problem("no spool: " + spool.error().message);
-}
-
-bool Outlet::belongs_in_store(const Record& record) const
+bool is_worth_a_file(const Config& config, const Record& record)
 {
     // A job can have few steps that last this long.
     constexpr Seconds long_step = 60;
-    if (in_store_ || has_own_evidence(record) || !record.warnings.empty())
+    if (has_own_evidence(record) || !record.warnings.empty())
         return true;
-    if (is_in_wide_tail(config_, record))
+    if (is_in_wide_tail(config, record))
         return false;
     const auto number = parse_integer<std::uint32_t>(record.key.step);
-    return !number || *number < config_.healthy_steps || record.elapsed >= long_step || !is_healthy(record);
+    return !number || *number < config.healthy_steps || record.elapsed >= long_step || !is_healthy(record);
+}
+
+node::Parcel parcel_for_store(const Config& config, const Identity& owner, const Record& record)
+{
+    node::Parcel parcel = node::make_parcel(owner, record);
+    // Every node of a wide step can have the same warning, refusal or failure.
+    parcel.capped = is_in_wide_tail(config, record);
+    return parcel;
+}
+
+std::optional<node::Spool> open_spool(const Config& config)
+{
+    auto spool = node::Spool::open(config);
+    if (spool)
+        return std::move(*spool);
+    node::log_problem("no spool: " + spool.error().message);
+    return std::nullopt;
+}
+
+Outlet::Outlet(const Config& config, Identity owner)
+    : config_(config), owner_(std::move(owner)), spool_(open_spool(config))
+{
 }
 
 void Outlet::save(const Record& record) const
@@ -43,27 +58,31 @@ void Outlet::save(const Record& record) const
 }
 
 // Returns the parcel if the spool could not take it.
-std::optional<node::Parcel> Outlet::post(const Record& record, node::Parcel parcel)
+std::vector<node::Parcel> Outlet::post(const Record& record, const node::Parcel& parcel)
 {
-    std::optional<node::Parcel> left_over;
-    if (belongs_in_store(record)) {
-        // Every node of a wide step can have the same warning, refusal or failure.
-        parcel.capped = is_in_wide_tail(config_, record);
-        in_store_ = true;
+    std::vector<node::Parcel> left_over;
+    in_store_ = in_store_ || is_worth_a_file(config_, record);
+    if (in_store_) {
         if (spool_ && !posted_.empty())
             spool_->remove(posted_);
         posted_ = spool_ ? spool_->post(parcel).value_or("") : "";
         if (posted_.empty())
-            left_over = std::move(parcel);
+            left_over.push_back(parcel);
     }
     if (spool_ && record.phase != Phase::running)
         spool_->drop_running();
     return left_over;
 }
 
+void Outlet::send_to_journal(const Record& record, const node::Parcel& parcel) const
+{
+    if (config_.journal)
+        node::send_to_journal(owner_, {journal::entry_fields(record, parcel.record)});
+}
+
 bool Outlet::publish(const Record& record, Seconds patience)
 {
-    const node::Parcel parcel = node::make_parcel(owner_, record);
+    const node::Parcel parcel = parcel_for_store(config_, owner_, record);
     const auto left_over = post(record, parcel);
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
     }
@@ -74,8 +93,8 @@ bool Outlet::publish(const Record& record, Seconds patience)
             record.phase != Phase::running || has_own_evidence(record) || !record.warnings.empty();
         if (in_store_)
             node::publish(config_, spool_, left_over);
-        if (config_.journal && has_news)
-            node::send_to_journal(owner_, record, parcel.record);
+        if (has_news)
+            send_to_journal(record, parcel);
         _exit(0);
     }
     const Deadline deadline(patience);
@@ -92,15 +111,14 @@ bool Outlet::publish(const Record& record, Seconds patience)
 
 void Outlet::publish_last(const Record& record)
 {
-    const node::Parcel parcel = node::make_parcel(owner_, record);
+    const node::Parcel parcel = parcel_for_store(config_, owner_, record);
     const auto left_over = post(record, parcel);
     if (in_store_)
         node::publish(config_, spool_, left_over);
     // Loading libsystemd costs more than all the rest, so it yields to the job's next step.
     constexpr int lowest_priority = 19;
     setpriority(PRIO_PROCESS, 0, lowest_priority);
-    if (config_.journal)
-        node::send_to_journal(owner_, record, parcel.record);
+    send_to_journal(record, parcel);
 }
 
 } // namespace swhy::step

@@ -5,6 +5,12 @@
 
 namespace swhy::step {
 
+// A job's many healthy steps, and a wide step's many healthy nodes, are not.
+bool is_worth_a_file(const Config& config, const Record& record);
+node::Parcel parcel_for_store(const Config& config, const Identity& owner, const Record& record);
+// Says in syslog why there is none.
+std::optional<node::Spool> open_spool(const Config& config);
+
 class Outlet {
 public:
     Outlet(const Config& config, Identity owner);
@@ -19,8 +25,8 @@ public:
     void publish_last(const Record& record);
 
 private:
-    std::optional<node::Parcel> post(const Record& record, node::Parcel parcel);
-    bool belongs_in_store(const Record& record) const;
+    std::vector<node::Parcel> post(const Record& record, const node::Parcel& parcel);
+    void send_to_journal(const Record& record, const node::Parcel& parcel) const;
 
     const Config& config_;
     Identity owner_;

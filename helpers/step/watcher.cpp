@@ -1,6 +1,5 @@
 #include "helpers/step/watcher.h"
 
-#include "node/output_path.h"
 #include "runtime/launch.h"
 
 #include <algorithm>
@@ -55,52 +54,23 @@ bool ran_srun(const Record& record)
                        [](const Program& program) { return base_name(program.path) == "srun"; });
 }
 
-void name_output_files(Record& record)
-{
-    if (!record.launch)
-        return;
-    const auto failed = std::find_if(record.tasks.begin(), record.tasks.end(),
-                                     [](const Task& task) { return task.end && task.end->failed(); });
-    const std::uint32_t task = failed != record.tasks.end() ? failed->id
-                               : record.tasks.empty()       ? 0
-                                                            : record.tasks.front().id;
-    if (!record.launch->output.empty())
-        record.output = node::output_path(record.launch->output, record, task);
-    if (!record.launch->error_output.empty())
-        record.error_output = node::output_path(record.launch->error_output, record, task);
-}
-
-// Slurm's times for tasks are good only to 100 ms; the tracer's are exact.
-void settle_endings(Record& record)
-{
-    Seconds last_end = 0;
-    for (Task& task : record.tasks) {
-        last_end = std::max(last_end, task.end ? task.end->at : record.elapsed);
-        for (const Death& death : record.deaths)
-            if (death.is_task && death.pid == task.pid && task.end) {
-                task.end->at = death.end.at;
-                task.program = death.program;
-            }
-    }
-    // slurmstepd kills what is left of every step, which ends no task.
-    if (record.slurm_signal && record.slurm_signal->at > last_end)
-        record.slurm_signal.reset();
-}
-
 } // namespace
 
-Watcher::Watcher(node::Channel channel, node::Begin begin)
-    : channel_(std::move(channel)), config_(load_config(begin.config_file)), origin_(begin.origin),
-      mode_(begin.mode), runtime_check_(begin.runtime_check), record_(std::move(begin.record)),
+Watcher::Watcher(node::Channel channel, node::Handover step)
+    : channel_(std::move(channel)), config_(load_config(step.config_file)), origin_(step.origin),
+      mode_(step.mode), runtime_check_(step.runtime_check), record_(std::move(step.record)),
       runtimes_(config_),
       sampler_(
-          begin.stepd, [this](std::string_view path) { return runtime::is_runtime_program(runtimes_, path); },
+          step.stepd, [this](std::string_view path) { return runtimes_.for_program(path) != nullptr; },
           [this](std::string_view path) { return runtime::is_telling_library(runtimes_, path); }),
-      controller_(begin.slurm_commands, begin.user), inspector_(begin.user, begin.config_file),
-      outlet_(config_, begin.user), next_tick_(first_sample), next_sample_(first_sample)
+      controller_(step.slurm_commands, step.user), inspector_(step.user, step.config_file),
+      outlet_(config_, step.user), next_tick_(first_sample), next_sample_(first_sample),
+      inspection_due_(record_.runtime.wants_inspection)
 {
     if (record_.traced)
-        tracer_.emplace(begin.stepd, origin_);
+        tracer_.emplace(step.stepd, origin_);
+    if (!record_.tasks.empty())
+        find_cgroup(step.cgroups);
 }
 
 void Watcher::run()
@@ -128,53 +98,28 @@ void Watcher::wait_for_news()
     poll(ready, 1, 100);
 }
 
+void Watcher::find_cgroup(std::string_view membership)
+{
+    cgroup_ = node::StepCgroup(membership);
+    cgroup_.read_limits(record_.memory);
+    next_tick_ = first_tick;
+}
+
 void Watcher::take_messages()
 {
-    while (auto message = channel_.receive(batch_errors_)) {
-        if (!message->tasks.empty()) {
-            record_.tasks = std::move(message->tasks);
-            cgroup_ = node::StepCgroup(message->cgroups);
-            cgroup_.read_limits(record_.memory);
-            next_tick_ = now() + first_tick;
+    while (const auto message = channel_.receive(batch_errors_)) {
+        node::add_news(*message, record_);
+        if (!message->tasks.empty())
+            find_cgroup(message->cgroups);
+        if (message->first_task) {
+            inspection_due_ = inspection_due_ || record_.runtime.wants_inspection;
+            if (!record_.warnings.empty())
+                next_tick_ = 0;
+            else if (!record_.runtime.runtimes.empty())
+                next_tick_ = now() + eager_tick;
         }
-        if (message->first_task)
-            take_first_task(std::move(*message->first_task));
-        if (message->ended)
-            take_ending(*message->ended);
         exiting_ = exiting_ || message->exit;
     }
-}
-
-void Watcher::take_first_task(node::FirstTask task)
-{
-    record_.key.node = std::move(task.node);
-    record_.key.restart = task.restart;
-    record_.work_dir = std::move(task.work_dir);
-    record_.output = std::move(task.output);
-    record_.error_output = std::move(task.error_output);
-    record_.warnings = std::move(task.warnings);
-    record_.refusal = std::move(task.refusal);
-    if (task.runtime) {
-        // Another task may have started its program already.
-        task.runtime->programs = std::move(record_.runtime.programs);
-        task.runtime->libraries = std::move(record_.runtime.libraries);
-        record_.runtime = std::move(*task.runtime);
-        inspection_due_ = inspection_due_ || record_.runtime.wants_inspection;
-    }
-    name_output_files(record_);
-    if (!record_.warnings.empty())
-        next_tick_ = 0;
-    else if (!record_.runtime.runtimes.empty())
-        next_tick_ = now() + eager_tick;
-}
-
-void Watcher::take_ending(const Task& ended)
-{
-    for (Task& task : record_.tasks)
-        if (task.id == ended.id && !task.end) {
-            task.end = ended.end;
-            ++tasks_ended_;
-        }
 }
 
 void Watcher::observe()
@@ -188,9 +133,7 @@ bool Watcher::has_uninspected_news()
 {
     const RuntimeFacts& facts = record_.runtime;
     for (; programs_seen_ < facts.programs.size(); ++programs_seen_) {
-        const Program& program = facts.programs[programs_seen_];
-        if (runtime::is_runtime_program(runtimes_, program.path) ||
-            (!program.invoked.empty() && runtime::is_runtime_program(runtimes_, program.invoked))) {
+        if (runtime::is_runtime_program(runtimes_, facts.programs[programs_seen_])) {
             constexpr Seconds start_up = 3;
             inspection_due_ = true;
             eager_until_ = now() + start_up;
@@ -315,7 +258,7 @@ void Watcher::complete_record()
     else if (record_.tasks.empty())
         record_.phase = Phase::unstarted;
     observe();
-    settle_endings(record_);
+    node::settle_endings(record_);
 
     const bool stopped = was_stopped(record_);
     if (record_.is_batch() && all_tasks_ended() && !stopped) {
@@ -330,7 +273,7 @@ void Watcher::complete_record()
     const bool needs_controller = stopped || (record_.phase == Phase::unstarted && record_.is_batch());
     if (record_.node_index == 0 && !record_.refusal && needs_controller)
         controller_.ask(outlet_.spool(), now(), record_);
-    name_output_files(record_);
+    node::name_output_files(record_);
     if (has_uninspected_news() || (has_own_evidence(record_) && !record_.refusal))
         inspect();
 }

@@ -5,7 +5,9 @@
 #include "helpers/step/outlet.h"
 #include "node/channel.h"
 #include "node/controller.h"
+#include "node/handover.h"
 #include "node/oom_watch.h"
+#include "node/progress.h"
 #include "node/sampler.h"
 #include "node/tracer.h"
 #include "runtime/table.h"
@@ -14,17 +16,16 @@ namespace swhy::step {
 
 class Watcher {
 public:
-    Watcher(node::Channel channel, node::Begin begin);
+    Watcher(node::Channel channel, node::Handover step);
     void run();
 
 private:
     Seconds now() const { return monotonic_now() - origin_; }
-    bool all_tasks_ended() const { return tasks_ended_ > 0 && tasks_ended_ >= record_.tasks.size(); }
+    bool all_tasks_ended() const { return node::all_tasks_ended(record_); }
 
     void wait_for_news();
     void take_messages();
-    void take_first_task(node::FirstTask task);
-    void take_ending(const Task& ended);
+    void find_cgroup(std::string_view membership);
 
     void tick();
     void observe();
@@ -56,7 +57,6 @@ private:
     Fd oom_alarm_;
     Fd batch_errors_;
 
-    std::size_t tasks_ended_ = 0;
     bool exiting_ = false;
     bool killed_step_ = false;
     bool begun_ = false;
@@ -70,7 +70,7 @@ private:
     std::size_t reported_news_ = 0;
     std::size_t programs_seen_ = 0;
     std::size_t libraries_seen_ = 0;
-    bool inspection_due_ = false;
+    bool inspection_due_;
 };
 
 } // namespace swhy::step

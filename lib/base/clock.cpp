@@ -1,7 +1,5 @@
 #include "base/clock.h"
 
-#include <ctime>
-
 namespace swhy {
 
 Seconds monotonic_now()
@@ -31,10 +29,15 @@ int Deadline::milliseconds() const
     return wait <= 0 ? 0 : static_cast<int>((wait < longest ? wait : longest) * 1000) + 1;
 }
 
-void sleep_for(Seconds duration)
+timespec to_timespec(Seconds duration)
 {
     const auto whole = static_cast<time_t>(duration);
-    const timespec wait{whole, static_cast<long>((duration - static_cast<Seconds>(whole)) * 1e9)};
+    return {whole, static_cast<long>((duration - static_cast<Seconds>(whole)) * 1e9)};
+}
+
+void sleep_for(Seconds duration)
+{
+    const timespec wait = to_timespec(duration);
     nanosleep(&wait, nullptr);
 }
 

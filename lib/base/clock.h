@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 
 namespace swhy {
 
@@ -23,6 +24,7 @@ private:
     Seconds end_;
 };
 
+timespec to_timespec(Seconds duration);
 void sleep_for(Seconds duration);
 
 } // namespace swhy

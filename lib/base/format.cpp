@@ -1,4 +1,6 @@
 #define FMT_HEADER_ONLY
+// Keeps std::locale, which nothing here asks for, out of the plugin.
+#define FMT_STATIC_THOUSANDS_SEPARATOR ','
 #include "base/format.h"
 
 #include <fmt/format.h>

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 
+#define JSON_NO_IO
 #include <nlohmann/json.hpp>
 
 namespace swhy {

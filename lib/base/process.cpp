@@ -39,7 +39,7 @@ public:
 
     std::vector<int> descriptors; // Become 0, 1, 2...; -1 is /dev/null.
     const Identity* user = nullptr;
-    bool detached = false;
+    const Detached* detached = nullptr;
 
     Result<pid_t> start()
     {
@@ -47,10 +47,12 @@ public:
         sigset_t previous;
         sigfillset(&all);
         pthread_sigmask(SIG_SETMASK, &all, &previous);
-        const pid_t child = split_off(detached ? &Launch::detach : &Launch::execute);
+        // With no signal at its end, a child is hidden from the host's own wait(). slurmstepd sleeps
+        // 100 ms whenever it reaps one.
+        const pid_t child = detached ? split_off(&Launch::detach, 0) : split_off(&Launch::execute, SIGCHLD);
         pthread_sigmask(SIG_SETMASK, &previous, nullptr);
         if (child > 0 && (detached || failure_ != 0))
-            while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+            while (waitpid(child, nullptr, __WALL) < 0 && errno == EINTR) {
             }
         if (failure_ == 0)
             return child;
@@ -70,11 +72,11 @@ private:
 
     // Shares memory until the exec, as vfork does: copying slurmstepd would cost a millisecond.
     // A child that changes its user gets a copy, so that the user never shares memory with root.
-    pid_t split_off(int (*body)(void*))
+    pid_t split_off(int (*body)(void*), int end_signal)
     {
         constexpr std::size_t stack_size = 64 * kibibyte;
         void* stack = mmap(nullptr, stack_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        const int flags = SIGCHLD | (user ? 0 : CLONE_VM | CLONE_VFORK);
+        const int flags = end_signal | (user ? 0 : CLONE_VM | CLONE_VFORK);
         const pid_t child =
             stack == MAP_FAILED ? -1 : clone(body, static_cast<char*>(stack) + stack_size, flags, this);
         if (child < 0)
@@ -86,7 +88,11 @@ private:
 
     [[gnu::no_sanitize_address]] static int detach(void* self)
     {
-        static_cast<Launch*>(self)->split_off(&Launch::execute);
+        auto& launch = *static_cast<Launch*>(self);
+        if (launch.detached->prepare && !launch.detached->prepare())
+            launch.failure_ = errno;
+        else
+            launch.split_off(&Launch::execute, SIGCHLD);
         return 0;
     }
 
@@ -260,11 +266,14 @@ Result<Output> run(const Command& command)
     return output;
 }
 
-Status start_detached(const Strings& arguments, const Environment& environment, int channel)
+Status start_detached(const Detached& command)
 {
-    Launch launch(arguments.front(), arguments, environment);
-    launch.descriptors = {-1, -1, -1, channel};
-    launch.detached = true;
+    const Fd input = input_file(command.input);
+    if (!input)
+        return system_error("cannot run " + command.arguments.front());
+    Launch launch(command.arguments.front(), command.arguments, command.environment);
+    launch.descriptors = {input.get(), -1, -1, command.channel};
+    launch.detached = &command;
     if (const auto child = launch.start(); !child)
         return child.error();
     return Done{};

@@ -40,8 +40,18 @@ struct Output {
 // the group is killed and the error's code is ETIMEDOUT.
 Result<Output> run(const Command& command);
 
-// Starts a program that is no child of the caller, with `channel` as its descriptor 3.
-Status start_detached(const Strings& arguments, const Environment& environment, int channel);
+struct Detached {
+    Strings arguments; // The first is a path.
+    Environment environment;
+    std::string input;
+    int channel = -1; // Becomes its descriptor 3.
+    // Runs in its short-lived parent, whose state it inherits. That shares the caller's memory, so this
+    // must not allocate.
+    std::function<bool()> prepare;
+};
+
+// Starts a program that is no child of the caller.
+Status start_detached(const Detached& command);
 
 // Its wait() status. Past the deadline the child is killed, and left behind if it cannot die.
 std::optional<int> wait_or_kill(pid_t child, const Deadline& deadline);

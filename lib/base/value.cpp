@@ -3,10 +3,15 @@
 namespace swhy {
 namespace {
 
+// Not local to their functions: a task may be forked while another thread of slurmstepd holds their guard.
+const Value absent;
+const std::string no_text;
+const Value::Array no_items;
+const Value::Object no_members;
+
 template <class T, class Variant>
-const T& or_empty(const Variant& data)
+const T& held_or(const Variant& data, const T& empty)
 {
-    static const T empty;
     const T* held = std::get_if<T>(&data);
     return held ? *held : empty;
 }
@@ -92,20 +97,19 @@ std::optional<double> Value::number() const
 
 const std::string& Value::text() const
 {
-    return or_empty<std::string>(data_);
+    return held_or(data_, no_text);
 }
 const Value::Array& Value::items() const
 {
-    return or_empty<Array>(data_);
+    return held_or(data_, no_items);
 }
 const Value::Object& Value::members() const
 {
-    return or_empty<Object>(data_);
+    return held_or(data_, no_members);
 }
 
 const Value& Value::operator[](std::string_view name) const
 {
-    static const Value absent;
     for (const Member& member : members())
         if (member.name == name)
             return member.value;

@@ -1,4 +1,4 @@
-// What the build puts into every program: paths, and the tables of etc/ as TOML text.
+// What the build puts into every program: paths, and two tables of etc/ as TOML text.
 #pragma once
 
 namespace swhy::built_in {
@@ -9,6 +9,5 @@ extern const char* const helper_folder;
 
 extern const char* const runtimes;
 extern const char* const signatures;
-extern const char* const variables;
 
 } // namespace swhy::built_in

@@ -67,23 +67,27 @@ struct Table {
 std::string locate(const Config& config, const Problem& problem);
 Value built_in_rows(const char* table_text, std::string_view key);
 
-// The rows under [[key]] in a built-in table, after the site's. A site's row with a fault is left out.
+// A row with a fault is left out.
+template <class Row>
+Table<Row> decode_table(const Value& rows, const Config& config, Table<Row> table = {})
+{
+    for (const Value& item : rows.items()) {
+        Row row{};
+        const auto problems = decode_strictly(item, row);
+        for (const Problem& problem : problems)
+            table.problems.push_back(locate(config, problem));
+        if (problems.empty())
+            table.rows.push_back(std::move(row));
+    }
+    return table;
+}
+
+// The rows under [[key]] in a built-in table, after the site's.
 template <class Row>
 Table<Row> load_table(const char* table_text, std::string_view key, const Value& site_rows,
                       const Config& config)
 {
-    Table<Row> table;
-    const Value own_rows = built_in_rows(table_text, key);
-    for (const Value* rows : {&site_rows, &own_rows})
-        for (const Value& item : rows->items()) {
-            Row row{};
-            const auto problems = decode_strictly(item, row);
-            for (const Problem& problem : problems)
-                table.problems.push_back(locate(config, problem));
-            if (problems.empty())
-                table.rows.push_back(std::move(row));
-        }
-    return table;
+    return decode_table(built_in_rows(table_text, key), config, decode_table<Row>(site_rows, config));
 }
 
 } // namespace swhy

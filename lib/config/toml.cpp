@@ -7,6 +7,8 @@
 #undef NDEBUG
 #define TOML_EXCEPTIONS 0
 #define TOML_ENABLE_FORMATTERS 0
+// Keeps string streams and std::locale out of the plugin.
+#define TOML_FLOAT_CHARCONV 1
 #if __has_include(<toml++/toml.hpp>)
 #include <toml++/toml.hpp>
 #else

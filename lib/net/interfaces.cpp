@@ -8,6 +8,7 @@
 #include <array>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
+#include <sys/socket.h>
 
 namespace swhy::net {
 namespace {
@@ -23,51 +24,60 @@ struct Link {
 
 using Links = std::map<std::uint32_t, Link>;
 
-void add_link(nlmsghdr* reply, Links& links)
+std::string_view text_of(std::string_view attribute)
 {
-    const auto* header = static_cast<const ifinfomsg*>(nlmsg_data(reply));
-    const auto find = [&](int type) { return nlmsg_find_attr(reply, sizeof *header, type); };
-    const nlattr* name = find(IFLA_IFNAME);
-    if (!name)
-        return;
-    Link& link = links[header->ifi_index];
-    link.interface.name = nla_get_string(name);
-    link.interface.up = (header->ifi_flags & IFF_UP) && (header->ifi_flags & has_carrier);
-    if (const nlattr* master = find(IFLA_MASTER))
-        link.master = nla_get_u32(master);
-    if (const nlattr* info = find(IFLA_LINKINFO))
-        if (const nlattr* kind =
-                nla_find(static_cast<nlattr*>(nla_data(info)), nla_len(info), IFLA_INFO_KIND))
-            link.veth = nla_strcmp(kind, "veth") == 0;
+    return attribute.substr(0, attribute.find('\0'));
 }
 
-void add_address(nlmsghdr* reply, Links& links)
+Address address_in(int family, std::string_view attribute)
 {
-    const auto* header = static_cast<const ifaddrmsg*>(nlmsg_data(reply));
+    return make_address(family, from_bytes<std::array<std::uint8_t, 16>>(attribute).data());
+}
+
+void add_link(const Reply<ifinfomsg>& reply, Links& links)
+{
+    if (reply[IFLA_IFNAME].empty())
+        return;
+    Link& link = links[reply.header.ifi_index];
+    link.interface.name = text_of(reply[IFLA_IFNAME]);
+    link.interface.up = (reply.header.ifi_flags & IFF_UP) && (reply.header.ifi_flags & has_carrier);
+    link.master = from_bytes<std::uint32_t>(reply[IFLA_MASTER]);
+    link.veth = text_of(find_attribute(reply[IFLA_LINKINFO], IFLA_INFO_KIND)) == "veth";
+}
+
+void add_address(const Reply<ifaddrmsg>& reply, Links& links)
+{
+    const ifaddrmsg& header = reply.header;
     // On a point-to-point link, IFA_ADDRESS is the peer's.
-    const nlattr* bytes = nlmsg_find_attr(reply, sizeof *header, IFA_LOCAL);
-    if (!bytes)
-        bytes = nlmsg_find_attr(reply, sizeof *header, IFA_ADDRESS);
-    const auto link = links.find(header->ifa_index);
-    if (!bytes || link == links.end() || (header->ifa_family != AF_INET && header->ifa_family != AF_INET6))
+    const std::string_view bytes = reply[IFA_LOCAL].empty() ? reply[IFA_ADDRESS] : reply[IFA_LOCAL];
+    const auto link = links.find(header.ifa_index);
+    if (bytes.empty() || link == links.end() ||
+        (header.ifa_family != AF_INET && header.ifa_family != AF_INET6))
         return;
-    const Address address = make_address(header->ifa_family, nla_data(bytes));
+    const Address address = address_in(header.ifa_family, bytes);
     constexpr unsigned unusable = IFA_F_TENTATIVE | IFA_F_DADFAILED | IFA_F_TEMPORARY;
-    if (address.v6 && (address.is_link_local() || (header->ifa_flags & unusable)))
+    if (address.v6 && (address.is_link_local() || (header.ifa_flags & unusable)))
         return;
-    const bool lesser = address.is_link_local() || (header->ifa_flags & IFA_F_DEPRECATED);
+    const bool lesser = address.is_link_local() || (header.ifa_flags & IFA_F_DEPRECATED);
     (lesser ? link->second.lesser_addresses : link->second.interface.addresses)
-        .push_back(format("{}/{}", address.text(), header->ifa_prefixlen));
+        .push_back(format("{}/{}", address.text(), header.ifa_prefixlen));
 }
 
 } // namespace
 
 std::vector<Interface> list_interfaces()
 {
-    Netlink kernel(NETLINK_ROUTE);
+    const Netlink kernel(NETLINK_ROUTE);
     Links links;
-    kernel.dump(RTM_GETLINK, ifinfomsg{}, [&](nlmsghdr* reply) { add_link(reply, links); });
-    kernel.dump(RTM_GETADDR, ifaddrmsg{}, [&](nlmsghdr* reply) { add_address(reply, links); });
+    const struct {
+        ifinfomsg header{};
+        rtattr attribute{RTA_LENGTH(sizeof(std::uint32_t)), IFLA_EXT_MASK};
+        std::uint32_t mask = RTEXT_FILTER_SKIP_STATS;
+    } without_counters;
+    kernel.dump(RTM_GETLINK, without_counters,
+                [&](std::string_view reply) { add_link(Reply<ifinfomsg>(reply), links); });
+    kernel.dump(RTM_GETADDR, ifaddrmsg{},
+                [&](std::string_view reply) { add_address(Reply<ifaddrmsg>(reply), links); });
 
     std::vector<Interface> interfaces;
     for (const auto& [index, link] : links) {
@@ -99,16 +109,16 @@ std::optional<Route> route_to(const Address& address)
     const std::size_t size = sizeof request.header + request.attribute.rta_len;
 
     std::optional<Route> route;
-    Netlink(NETLINK_ROUTE).exchange(RTM_GETROUTE, 0, &request, size, [&](nlmsghdr* reply) {
-        const nlattr* device = nlmsg_find_attr(reply, sizeof(rtmsg), RTA_OIF);
-        const auto type = static_cast<const rtmsg*>(nlmsg_data(reply))->rtm_type;
+    Netlink(NETLINK_ROUTE).exchange(RTM_GETROUTE, 0, &request, size, [&](std::string_view bytes) {
+        const Reply<rtmsg> reply(bytes);
+        const auto type = reply.header.rtm_type;
         char name[IF_NAMESIZE];
-        if ((type != RTN_UNICAST && type != RTN_LOCAL) || !device ||
-            !if_indextoname(nla_get_u32(device), name))
+        if ((type != RTN_UNICAST && type != RTN_LOCAL) ||
+            !if_indextoname(from_bytes<std::uint32_t>(reply[RTA_OIF]), name))
             return;
         route = Route{name};
-        if (const nlattr* source = nlmsg_find_attr(reply, sizeof(rtmsg), RTA_PREFSRC))
-            route->source = make_address(address.family(), nla_data(source));
+        if (!reply[RTA_PREFSRC].empty())
+            route->source = address_in(address.family(), reply[RTA_PREFSRC]);
     });
     return route;
 }

@@ -1,7 +1,6 @@
 #include "net/variables.h"
 
 #include "base/format.h"
-#include "config/built_in.h"
 #include "net/address.h"
 #include "net/pin.h"
 
@@ -10,6 +9,22 @@
 
 namespace swhy::net {
 namespace {
+
+template <class Member, class Literal>
+void assign(Member& member, Literal literal)
+{
+    if constexpr (std::is_enum_v<Member>)
+        member = parse_enum<Member>(literal).value_or(Member{});
+    else
+        member = literal;
+}
+
+std::vector<Variable> built_in_variables()
+{
+    std::vector<Variable> rows;
+#include "lib/net/variables.rows"
+    return rows;
+}
 
 std::string row_problem(const Variable& row)
 {
@@ -74,7 +89,7 @@ void describe(Fields& field, Variable& variable)
 
 Table<Variable> load_variables(const Config& config)
 {
-    auto table = load_table<Variable>(built_in::variables, "variable", config.variable_rows, config);
+    auto table = decode_table<Variable>(config.variable_rows, config);
     Strings seen;
     std::erase_if(table.rows, [&](const Variable& row) {
         if (const std::string problem = row_problem(row); !problem.empty()) {
@@ -86,20 +101,21 @@ Table<Variable> load_variables(const Config& config)
         seen.push_back(row.name);
         return repeated;
     });
+    for (Variable& row : built_in_variables())
+        if (!contains(seen, row.name))
+            table.rows.push_back(std::move(row));
     return table;
 }
 
-// Every step asks this, so it reads the table's text and does not parse it.
 Strings variable_names(const Config& config)
 {
     Strings names{"SWHY_NETIF", "SWHY_IFACE",       "SWHY_ADDR",
                   "SWHY_CIDR",  "SWHY_SUBMIT_ADDR", "SWHY_FIRST_ADDR"};
-    for (const std::string_view line : split(built_in::variables, '\n'))
-        if (line.starts_with("name = ") || line.starts_with("opposite = "))
-            names.emplace_back(after(line, "\"", "\""));
-    for (const Value& row : config.variable_rows.items())
-        if (!row["name"].text().empty())
-            names.push_back(row["name"].text());
+    for (Variable& row : load_variables(config).rows) {
+        names.push_back(std::move(row.name));
+        if (!row.opposite.empty())
+            names.push_back(std::move(row.opposite));
+    }
     return names;
 }
 

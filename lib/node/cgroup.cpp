@@ -2,10 +2,12 @@
 
 #include "base/format.h"
 
+#include <algorithm>
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 namespace swhy::node {
 namespace {
@@ -184,21 +186,32 @@ Fd StepCgroup::watch_for_oom() const
     return alarm;
 }
 
-Status leave_job_cgroups(const std::string& root)
+CgroupExit::CgroupExit() : CgroupExit(read_value("/proc/thread-self/cgroup"), "/sys/fs/cgroup") {}
+
+CgroupExit::CgroupExit(std::string_view membership, const std::string& root)
 {
-    for (const Membership& line : parse_membership(read_value("/proc/self/cgroup"))) {
+    for (const Membership& line : parse_membership(membership)) {
         const std::string step = step_part(line.path);
         if (step.empty() && !contains(line.path, "/job_"))
             continue;
-        const std::string top = line.controllers.empty() ? root : format("{}/{}", root, line.controllers);
-        // On v2, Slurm keeps a cgroup beside the jobs for its own processes that belong to none.
-        const std::string beside = format("{}{}/system/cgroup.procs", top, dir_name(dir_name(step)));
-        if (line.controllers.empty() && write_value(beside, "0"))
-            continue;
-        if (auto moved = write_value(top + "/cgroup.procs", "0"); !moved)
-            return moved;
+        // On v2, Slurm keeps a cgroup beside the jobs for its own processes that belong to none. On v1,
+        // moving a thread spares the machine-wide lock that moving a process takes.
+        if (line.controllers.empty())
+            doors_.push_back(
+                {format("{}{}/system/cgroup.procs", root, dir_name(dir_name(step))), root + "/cgroup.procs"});
+        else
+            doors_.push_back({format("{}/{}/tasks", root, line.controllers)});
     }
-    return Done{};
+}
+
+bool CgroupExit::take() const
+{
+    const auto enter = [](const std::string& door) {
+        const Fd file(open(door.c_str(), O_WRONLY | O_CLOEXEC));
+        return file && write(file.get(), "0", 1) == 1;
+    };
+    return std::all_of(doors_.begin(), doors_.end(),
+                       [&](const Strings& doors) { return std::any_of(doors.begin(), doors.end(), enter); });
 }
 
 } // namespace swhy::node

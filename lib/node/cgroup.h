@@ -46,7 +46,19 @@ private:
     std::string tracker_;
 };
 
-// Moves the calling process out of Slurm's job cgroups, where it would be killed or drain the node.
-Status leave_job_cgroups(const std::string& root = "/sys/fs/cgroup");
+// The way out of Slurm's job cgroups, where a helper would be charged to the job, killed with it, or drain
+// the node.
+class CgroupExit {
+public:
+    // From the cgroups of the calling thread.
+    CgroupExit();
+    CgroupExit(std::string_view membership, const std::string& root);
+
+    // Moves the calling process, which must have one thread. Allocates nothing, and sets errno.
+    bool take() const;
+
+private:
+    std::vector<Strings> doors_; // For each hierarchy, the files to try in turn.
+};
 
 } // namespace swhy::node

@@ -9,13 +9,6 @@
 
 namespace swhy::node {
 
-static void describe(Fields& field, Begin& begin)
-{
-    field("user", begin.user)("stepd", begin.stepd)("origin", begin.origin)("config_file", begin.config_file);
-    field("slurm_commands", begin.slurm_commands)("mode", begin.mode)("runtime_check", begin.runtime_check);
-    field("record", begin.record);
-}
-
 static void describe(Fields& field, FirstTask& task)
 {
     field("node", task.node)("restart", task.restart)("work_dir", task.work_dir)("output", task.output);
@@ -25,7 +18,7 @@ static void describe(Fields& field, FirstTask& task)
 
 static void describe(Fields& field, Message& message)
 {
-    field("begin", message.begin)("tasks", message.tasks)("cgroups", message.cgroups);
+    field("tasks", message.tasks)("cgroups", message.cgroups);
     field("first_task", message.first_task)("ended", message.ended)("exit", message.exit);
 }
 

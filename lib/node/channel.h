@@ -1,21 +1,10 @@
 // Messages from the plugin in slurmstepd to its watcher, swhy-step, as JSON over a socket pair.
 #pragma once
 
-#include "node/spool.h"
+#include "base/file.h"
+#include "record/record.h"
 
 namespace swhy::node {
-
-// The first message.
-struct Begin {
-    Identity user;
-    std::int32_t stepd = 0;
-    Seconds origin = 0; // When the step began, on the monotonic clock.
-    std::string config_file;
-    std::string slurm_commands; // The folder of scontrol and scancel.
-    Mode mode = Mode::on;
-    RuntimeCheck runtime_check = RuntimeCheck::warn;
-    Record record;
-};
 
 // What the first task on the node sees just before its exec. A batch step's comes with its standard error.
 struct FirstTask {
@@ -30,7 +19,6 @@ struct FirstTask {
 };
 
 struct Message {
-    std::optional<Begin> begin;
     std::vector<Task> tasks; // All of them, once forked; comes with `cgroups`.
     std::string cgroups;     // A task's /proc/PID/cgroup.
     std::optional<FirstTask> first_task;

@@ -78,15 +78,17 @@ std::optional<OomReport> OomReportParser::feed(std::string_view entry)
     return std::nullopt;
 }
 
-KernelLog::KernelLog() : log_(open_file("/dev/kmsg", O_RDONLY | O_NONBLOCK).value_or({}))
+void keep_recent(std::vector<OomReport>& reports, Seconds span)
 {
-    if (log_)
-        lseek(log_.get(), 0, SEEK_END);
+    const Seconds oldest = reports.empty() ? 0 : reports.back().at - span;
+    std::erase_if(reports, [&](const OomReport& report) { return report.at < oldest; });
 }
 
 std::vector<OomReport> KernelLog::read_oom_reports()
 {
-    constexpr int most_entries = 100'000;
+    constexpr int most_entries = 1'000'000;
+    if (!log_)
+        log_ = open_file("/dev/kmsg", O_RDONLY | O_NONBLOCK).value_or({});
     std::vector<OomReport> reports;
     char entry[8192];
     for (int count = 0; log_ && count < most_entries; ++count) {

@@ -28,11 +28,13 @@ private:
     OomReport report_;
 };
 
+// Keeps those of the last `span` seconds. The newest stands for now, since the log has a clock of its own.
+void keep_recent(std::vector<OomReport>& reports, Seconds span);
+
 class KernelLog {
 public:
-    // Starts at the log's present end.
-    KernelLog();
-    // Those since the last call, of any process on the node.
+    // Those since the last call, of any process on the node. The first call gives all that the kernel still
+    // has.
     std::vector<OomReport> read_oom_reports();
 
 private:

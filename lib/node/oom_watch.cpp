@@ -117,6 +117,8 @@ void OomWatch::update(const StepCgroup& cgroup, Seconds now, Record& record)
     }
     for (OomReport& report : log_.read_oom_reports())
         reports_.push_back(std::move(report));
+    // Pids and job ids come round again.
+    keep_recent(reports_, now);
     name_oom_victims(reports_, cgroup.name(), now, record);
     if (reports_.size() > most_reports)
         reports_.erase(reports_.begin(), reports_.end() - most_reports);

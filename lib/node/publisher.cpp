@@ -148,17 +148,18 @@ void log_problem(const std::string& message)
     closelog();
 }
 
-void publish(const Config& config, const std::optional<Spool>& spool, const std::optional<Parcel>& extra)
+void publish(const Config& config, const std::optional<Spool>& spool, const std::vector<Parcel>& extras)
 {
     // /run is there even when the spool is not.
     const auto lock = take_lock(format("/run/swhy-{}.lock", host_name()));
     if (!lock) {
-        if (extra)
-            log_problem(format("the record of job {} is lost: {}", extra->key.job, lock.error().message));
+        for (const Parcel& extra : extras)
+            log_problem(format("the record of job {} is lost: {}", extra.key.job, lock.error().message));
         return;
     }
-    if (extra && deliver(config, {*extra}, *lock).hung)
-        return;
+    for (const Parcel& extra : extras)
+        if (deliver(config, {extra}, *lock).hung)
+            return;
     if (!spool)
         return;
     if (spool->recover(false) > 0)
@@ -166,10 +167,11 @@ void publish(const Config& config, const std::optional<Spool>& spool, const std:
     empty_outbox(config, *spool, *lock);
 }
 
-void send_to_journal(const Identity& owner, const Record& record, std::string_view serialized)
+void send_to_journal(const Identity& owner, const std::vector<Strings>& entries)
 {
-    if (journal::present())
-        as_user(owner, -1, journal_patience, [&] { journal::send(record, serialized); });
+    if (journal::can_send())
+        as_user(owner, -1, journal_patience,
+                [&] { std::for_each(entries.begin(), entries.end(), journal::send); });
 }
 
 } // namespace swhy::node

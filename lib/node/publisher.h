@@ -6,12 +6,12 @@
 
 namespace swhy::node {
 
-// Publishes all of the outbox that it can, and `extra`, for which the spool had no room.
+// Publishes all of the outbox that it can, and `extras`, for which the spool had no room.
 // Gives up after a second if another publisher is at work, so that a hung store holds only one.
-void publish(const Config& config, const std::optional<Spool>& spool,
-             const std::optional<Parcel>& extra = {});
+void publish(const Config& config, const std::optional<Spool>& spool, const std::vector<Parcel>& extras = {});
 
-void send_to_journal(const Identity& owner, const Record& record, std::string_view serialized);
+// Each of `entries` is from journal::entry_fields().
+void send_to_journal(const Identity& owner, const std::vector<Strings>& entries);
 
 // For the node's admin: goes to syslog, since slurmd's log is out of reach.
 void log_problem(const std::string& message);

@@ -31,12 +31,21 @@ bpf_attr no_attributes()
     return attributes;
 }
 
-Fd open_map(const char* name)
+std::string map_path(const char* name)
 {
-    const std::string path = format("{}/{}", tracer_folder(), name);
+    return format("{}/{}", tracer_folder(), name);
+}
+
+Fd open_pinned(const std::string& path)
+{
     bpf_attr attributes = no_attributes();
     attributes.pathname = reinterpret_cast<std::uintptr_t>(path.c_str());
     return Fd(static_cast<int>(bpf(BPF_OBJ_GET, attributes)));
+}
+
+Fd open_map(const char* name)
+{
+    return open_pinned(map_path(name));
 }
 
 bool on_entry(bpf_cmd command, const Fd& map, const void* key, const void* value = nullptr)
@@ -134,6 +143,19 @@ Status trace_descendants(std::uint32_t job)
     return Done{};
 }
 
+void stop_tracing(pid_t stepd)
+{
+    const Tracer only_to_clean_up(stepd, 0);
+}
+
+TracerExit::TracerExit() : map_path_(map_path("processes")) {}
+
+void TracerExit::take() const
+{
+    const auto pid = static_cast<std::uint32_t>(getpid());
+    on_entry(BPF_MAP_DELETE_ELEM, open_pinned(map_path_), &pid);
+}
+
 void sweep_tracer()
 {
     if (!tracer_is_loaded())
@@ -166,6 +188,8 @@ Tracer::Tracer(pid_t stepd, Seconds origin) : id_(stepd), origin_(origin), steps
 
 Tracer::~Tracer()
 {
+    if (previewing_)
+        return;
     // Without its entry in "steps", the kernel's side adds nothing more for the step.
     swhy_step last{};
     const bool known = on_entry(BPF_MAP_LOOKUP_ELEM, steps_, &id_, &last);
@@ -229,7 +253,8 @@ std::vector<swhy_event> Tracer::take_events(const swhy_step& step)
                 awaited_.push_back(slots[index]);
             continue;
         }
-        on_entry(BPF_MAP_DELETE_ELEM, events_, &slots[index]);
+        if (!previewing_)
+            on_entry(BPF_MAP_DELETE_ELEM, events_, &slots[index]);
         events.push_back(event);
         if (event.type == SWHY_PROGRAM)
             files_.push_back(event.program.file);
@@ -312,6 +337,13 @@ bool Tracer::was_signalled(pid_t pid) const
 {
     swhy_process process{};
     return on_entry(BPF_MAP_LOOKUP_ELEM, open_map("processes"), &pid, &process) && process.signal.at != 0;
+}
+
+void Tracer::preview(pid_t stepd, Seconds origin, Record& record)
+{
+    Tracer tracer(stepd, origin);
+    tracer.previewing_ = true;
+    tracer.drain(record);
 }
 
 void Tracer::drain(Record& record)

@@ -11,6 +11,20 @@ std::string tracer_folder();
 bool tracer_is_loaded();
 // From now on, the tracer follows the descendants of the calling process, a slurmstepd.
 Status trace_descendants(std::uint32_t job);
+// Takes a step that has no watcher out of the maps.
+void stop_tracing(pid_t stepd);
+
+// For a child of a traced slurmstepd that is no part of the job.
+class TracerExit {
+public:
+    TracerExit();
+    // The calling process and its later children are not followed. Allocates nothing.
+    void take() const;
+
+private:
+    std::string map_path_; // Not the map itself, which only root can open.
+};
+
 // Removes what steps left in the maps when their watcher was killed.
 void sweep_tracer();
 
@@ -24,6 +38,8 @@ public:
 
     // Moves what has happened since the last call into the record.
     void drain(Record& record);
+    // Adds all that has happened so far to the record, and leaves it in the maps.
+    static void preview(pid_t stepd, Seconds origin, Record& record);
     // This living process has been sent a signal that ends a process.
     bool was_signalled(pid_t pid) const;
 
@@ -43,6 +59,7 @@ private:
     std::vector<swhy_file> files_;
     std::vector<swhy_peer> peers_;
     std::uint32_t discarded_ = 0;
+    bool previewing_ = false;
 };
 
 // The step's entry for this peer, made if there is room; null otherwise.

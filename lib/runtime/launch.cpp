@@ -164,14 +164,10 @@ LaunchCheck check_launch(const Config& config, const Environment& environment, c
     return check;
 }
 
-bool is_runtime_program(const Config& config, std::string_view path)
+bool is_runtime_program(const Runtimes& runtimes, const Program& program)
 {
-    return is_runtime_program(Runtimes(config), path);
-}
-
-bool is_runtime_program(const Runtimes& runtimes, std::string_view path)
-{
-    return runtimes.for_program(path) != nullptr;
+    return runtimes.for_program(program.path) ||
+           (!program.invoked.empty() && runtimes.for_program(program.invoked));
 }
 
 bool is_telling_library(std::string_view path)

@@ -32,10 +32,8 @@ void describe(Fields& field, LaunchCheck& check);
 LaunchCheck check_launch(const Config& config, const Environment& environment, const Record& record,
                          RuntimeCheck mode, std::string_view requirements);
 
-// These go by name alone and open no file. The forms that take a Runtimes parse the table once in all, and
-// know a site's libraries too.
-bool is_runtime_program(const Config& config, std::string_view path);
-bool is_runtime_program(const Runtimes& runtimes, std::string_view path);
+// These go by name alone and open no file. With a Runtimes, they know a site's rows too.
+bool is_runtime_program(const Runtimes& runtimes, const Program& program);
 bool is_telling_library(std::string_view path);
 bool is_telling_library(const Runtimes& runtimes, std::string_view path);
 

@@ -92,15 +92,19 @@ Strings entry_fields(const Record& record, std::string_view serialized)
             format("SWHY_RECORD={}", trim(serialized))};
 }
 
-void send(const Record& record, std::string_view serialized)
+bool can_send()
+{
+    return present() && library_function("sd_journal_sendv");
+}
+
+void send(const Strings& fields)
 {
     const auto sendv = reinterpret_cast<int (*)(const iovec*, int)>(library_function("sd_journal_sendv"));
     if (!sendv)
         return;
-    Strings fields = entry_fields(record, serialized);
     std::vector<iovec> parts;
-    for (std::string& field : fields)
-        parts.push_back({field.data(), field.size()});
+    for (const std::string& field : fields)
+        parts.push_back({const_cast<char*>(field.data()), field.size()});
     sendv(parts.data(), static_cast<int>(parts.size()));
 }
 

@@ -8,12 +8,13 @@ namespace swhy::journal {
 // This host has a journal to write to.
 bool present();
 
-// To be called as the record's owner: readers believe an entry only if its trusted _UID says so.
-// Does nothing where libsystemd is missing.
-void send(const Record& record, std::string_view serialized);
-
-// What send() sends, each "FIELD=value".
+// A record's entry, each "FIELD=value".
 Strings entry_fields(const Record& record, std::string_view serialized);
+
+// Loads libsystemd. False where that, or the journal, is missing.
+bool can_send();
+// To be called as the record's owner: readers believe an entry only if its trusted _UID says so.
+void send(const Strings& fields);
 
 // A function of libsystemd, or null.
 void* library_function(const char* name);

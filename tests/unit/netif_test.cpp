@@ -1,3 +1,5 @@
+#include "base/file.h"
+#include "base/json.h"
 #include "net/carried.h"
 #include "net/interfaces.h"
 #include "net/own_address.h"
@@ -356,4 +358,18 @@ TEST(the_kernel_lists_loopback_and_its_route)
     EXPECT_EQ(route_interface("127.0.0.1"), "lo");
     EXPECT_EQ(route_interface("::ffff:127.0.0.1"), "lo");
     EXPECT_EQ(route_interface("login"), "");
+}
+
+TEST(the_compiled_variables_are_what_a_toml_parser_reads)
+{
+    const auto text = read_file(test::data_path("../../../etc/variables.toml"));
+    EXPECT(text);
+    const auto parsed = decode_table<Variable>(built_in_rows(text->c_str(), "variable"), {});
+    EXPECT_EQ(parsed.problems, Strings{});
+    EXPECT(parsed.rows.size() > 10);
+    EXPECT_EQ(to_json(encode(load_variables({}).rows)), to_json(encode(parsed.rows)));
+    // As a site's rows, they go through the checks of names and placeholders.
+    const Config site = parse_config(*text, "swhy.toml");
+    EXPECT_EQ(load_variables(site).problems, Strings{});
+    EXPECT_EQ(load_variables(site).rows.size(), parsed.rows.size());
 }

@@ -88,9 +88,9 @@ TEST(every_built_in_row_is_sound_and_passes_the_shortcut)
     EXPECT_EQ(runtimes.rows().size(), 11);
     for (const char* name : {"julia", "python", "python3", "python2.7", "python3.13t", "platform-python3.6",
                              "R", "Rscript", "java", "mpirun", "mpiexec.hydra"})
-        EXPECT(is_runtime_program(config, format("/opt/bin/{}", name)));
+        EXPECT(is_runtime_program(runtimes, {.path = format("/opt/bin/{}", name)}));
     for (const char* name : {"true", "python3-config", "javac", "r", "juliaup", "", "7z"})
-        EXPECT(!is_runtime_program(config, format("/opt/bin/{}", name)));
+        EXPECT(!is_runtime_program(runtimes, {.path = format("/opt/bin/{}", name)}));
 }
 
 TEST(each_runtime_has_its_own_rule_of_agreement)

@@ -1,0 +1,17 @@
+// How a step's progress enters its record: the same in the watcher, and in the plugin for a brief step.
+#pragma once
+
+#include "node/channel.h"
+
+namespace swhy::node {
+
+// Takes the message's tasks, first task and ending.
+void add_news(const Message& message, Record& record);
+bool all_tasks_ended(const Record& record);
+
+// Once the tasks have ended and the tracer is drained.
+void settle_endings(Record& record);
+// From srun's patterns, for the first task that failed.
+void name_output_files(Record& record);
+
+} // namespace swhy::node
