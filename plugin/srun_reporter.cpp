@@ -26,7 +26,7 @@ struct Reporter {
     Fd ended;  // Reads as closed once the step is over...
     Fd ending; // ...because this, its other end, was closed.
     std::optional<Thread> follower;
-    bool store_hangs = false;
+    bool store_hangs = false; // The follower or the epilogue has found that out, and the other need not.
 
     Command helper(const char* action, Seconds timeout) const
     {
@@ -63,9 +63,10 @@ void follow()
 // SPANK does not tell how the step went, but exit() does; so a healthy step costs nothing here.
 void explain_failure(int status, void* /*unused*/) noexcept
 {
-    if (status != 0 && getpid() == reporter->srun && !reporter->store_hangs)
-        static_cast<void>(run(reporter->helper(reporter->how.interactive ? "pty-epilogue" : "srun-epilogue",
-                                               epilogue_patience)));
+    if (status == 0 || getpid() != reporter->srun || reporter->store_hangs)
+        return;
+    const char* action = reporter->how.interactive ? "pty-epilogue" : "srun-epilogue";
+    reporter->store_hangs = !run(reporter->helper(action, epilogue_patience));
 }
 
 void start_follower()
@@ -98,7 +99,8 @@ void stop_following()
         return;
     // A byte, in case a child of srun holds this end too.
     static_cast<void>(write_all(reporter->ending.get(), "."));
-    reporter->store_hangs = !std::exchange(reporter->follower, std::nullopt)->join_within(last_look);
+    if (!reporter->store_hangs)
+        reporter->store_hangs = !std::exchange(reporter->follower, std::nullopt)->join_within(last_look);
 }
 
 } // namespace swhy::plugin

@@ -110,7 +110,7 @@ Submission survey_host(const Environment& environment)
     find_driver(submission);
     submission.interfaces = net::list_interfaces();
     // The shell may have found this command without looking at a folder on PATH that hangs.
-    constexpr Seconds patience = 1.5;
+    constexpr Seconds patience = 1;
     const auto survey = [config = state().config, environment] {
         return runtime::survey(config, environment);
     };

@@ -5,6 +5,7 @@
 #include "helpers/inspect/backtrace.h"
 #include "helpers/inspect/messages.h"
 #include "helpers/inspect/storage.h"
+#include "record/names.h"
 #include "runtime/inspect.h"
 #include "store/logs.h"
 #include "store/read.h"
@@ -75,7 +76,7 @@ bool told_of_refusal(const std::vector<Record>& records)
 Verdict verdict_on(const Config& config, std::vector<Record> records, std::string only_step)
 {
     const RecordKey key = records.front().key;
-    Evidence evidence{inspect::job_label(key), key.owner, std::move(only_step), std::move(records)};
+    Evidence evidence{job_label(key), key.owner, std::move(only_step), std::move(records)};
     read_logs(evidence);
     return diagnose(evidence, load_signatures(config));
 }

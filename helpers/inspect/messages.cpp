@@ -2,17 +2,12 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "record/names.h"
 
 #include <algorithm>
 #include <set>
 
 namespace swhy::inspect {
-
-std::string job_label(const RecordKey& key)
-{
-    return key.array_job && key.array_task ? format("{}_{}", *key.array_job, *key.array_task)
-                                           : std::to_string(key.job);
-}
 
 std::string epilogue(const Verdict& verdict, bool told_of_refusal)
 {

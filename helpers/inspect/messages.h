@@ -13,7 +13,4 @@ std::string epilogue(const Verdict& verdict, bool told_of_refusal = false);
 // output gets only a few lines in all.
 std::string new_warnings(const std::vector<Record>& records, Told& told);
 
-// "123" or "123_7": the job as its owner knows it.
-std::string job_label(const RecordKey& key);
-
 } // namespace swhy::inspect

@@ -1,5 +1,6 @@
 #include "helpers/step/watcher.h"
 
+#include "record/names.h"
 #include "runtime/launch.h"
 
 #include <algorithm>
@@ -45,13 +46,6 @@ bool was_stopped(const Record& record)
     return record.slurm_signal ||
            std::any_of(record.tasks.begin(), record.tasks.end(),
                        [&](const Task& task) { return task.end && was_stopped_by_slurm(record, *task.end); });
-}
-
-bool ran_srun(const Record& record)
-{
-    const auto& programs = record.runtime.programs;
-    return std::any_of(programs.begin(), programs.end(),
-                       [](const Program& program) { return base_name(program.path) == "srun"; });
 }
 
 } // namespace
@@ -291,7 +285,7 @@ void Watcher::await_exit()
 void Watcher::finish()
 {
     complete_record();
-    const bool has_last_words = batch_errors_ && (!is_healthy(record_) || ran_srun(record_));
+    const bool has_last_words = batch_errors_ && (!is_healthy(record_) || ran_program(record_, "srun"));
     if (is_healthy(record_) && record_.warnings.empty() && !has_last_words) {
         channel_.reply(node::Reply::done);
         tracer_.reset();

@@ -4,6 +4,7 @@
 #include "diagnose/rules/network_clues.h"
 #include "diagnose/stall.h"
 #include "diagnose/stops.h"
+#include "record/names.h"
 
 #include <algorithm>
 #include <cmath>
@@ -68,11 +69,10 @@ bool stopped_on_purpose(const Story& story, const Stop& stop)
     const Record& batch = *story.batch();
     const auto step = story.step(stop.step);
     const Death* srun = launcher_death(story, *step.front());
-    const auto is_scancel = [](const Program& program) { return base_name(program.path) == "scancel"; };
     const auto is_its_srun = [&](const Leftover& process) {
         return step.front()->launch && process.pid == step.front()->launch->pid;
     };
-    return std::any_of(batch.runtime.programs.begin(), batch.runtime.programs.end(), is_scancel) ||
+    return ran_program(batch, "scancel") ||
            std::any_of(batch.activity.leftovers.begin(), batch.activity.leftovers.end(), is_its_srun) ||
            (!srun && batch.traced) ||
            (srun && ((srun->signal && srun->signal->origin == Origin::job) || batch.tasks.empty() ||

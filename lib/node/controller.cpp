@@ -1,6 +1,7 @@
 #include "node/controller.h"
 
 #include "base/format.h"
+#include "record/names.h"
 #include "slurm/jobs.h"
 
 #include <cmath>
@@ -9,16 +10,6 @@
 #include <unistd.h>
 
 namespace swhy::node {
-namespace {
-
-// An array's last task has the array's own id, which alone would mean every task.
-std::string job_argument(const RecordKey& key)
-{
-    return key.array_job && key.array_task ? format("{}_{}", *key.array_job, *key.array_task)
-                                           : std::to_string(key.job);
-}
-
-} // namespace
 
 void read_job_description(std::string_view text, Seconds now, Record& record)
 {
@@ -83,7 +74,7 @@ void Controller::ask(const std::optional<Spool>& spool, Seconds now, Record& rec
     if (spool ? !take_turn(spool->path("questions"), record.key, wall_now())
               : record.key.array_job.has_value())
         return;
-    const auto answer = call("scontrol", {"--local", "show", "job", job_argument(record.key)}, 0.7);
+    const auto answer = call("scontrol", {"--local", "show", "job", job_label(record.key)}, 0.7);
     if (answer)
         read_job_description(answer->out, now, record);
     if (!record.controller)
@@ -94,7 +85,7 @@ void Controller::ask(const std::optional<Spool>& spool, Seconds now, Record& rec
 void Controller::kill_step(const RecordKey& key) const
 {
     const std::string target =
-        key.step == "batch" ? job_argument(key) : format("{}.{}", job_argument(key), key.step);
+        key.step == "batch" ? job_label(key) : format("{}.{}", job_label(key), key.step);
     static_cast<void>(call("scancel", {"--quiet", "--signal=KILL", target}, 5));
 }
 

@@ -1,6 +1,7 @@
 #include "node/sampler.h"
 
 #include "base/format.h"
+#include "net/address.h"
 #include "net/sockets.h"
 #include "node/tracer.h"
 
@@ -52,12 +53,6 @@ void keep_the_telling(std::vector<ProcessState>& processes)
     processes.clear();
     for (auto next = ranked.begin(); processes.size() < most_recorded_processes; ++next)
         processes.push_back(std::move(next->second));
-}
-
-std::string endpoint_text(const net::TcpSocket& socket)
-{
-    return contains(socket.remote_address, ":") ? format("[{}]:{}", socket.remote_address, socket.remote_port)
-                                                : format("{}:{}", socket.remote_address, socket.remote_port);
 }
 
 } // namespace
@@ -213,7 +208,7 @@ void Sampler::read_sockets(std::vector<Seen>& processes, Seconds interval, Sampl
         if (static_cast<double>(moved) >= working_bytes_per_second * interval)
             state.last_data = tracked_[state.pid].last_data = sample.at;
         if (owner->second->awaited_socket == socket.inode)
-            state.target = endpoint_text(socket);
+            state.target = net::endpoint(socket.remote_address, socket.remote_port);
         if (socket.state != net::TcpSocket::State::connecting)
             continue;
         pending.emplace(socket.remote_address, socket.remote_port);

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "slurm/file_pattern.h"
 
 #include <algorithm>
 
@@ -220,52 +221,14 @@ std::optional<Seconds> parse_duration(std::string_view text)
 
 std::string fill_in_path(std::string_view pattern, const Job& job, std::string_view user)
 {
-    std::string path;
-    for (std::size_t at = 0; at < pattern.size(); ++at) {
-        const std::size_t end =
-            pattern[at] == '%' ? pattern.find_first_not_of("0123456789", at + 1) : pattern.npos;
-        if (end == std::string_view::npos) {
-            path += pattern[at];
-            continue;
-        }
-        const std::uint32_t width = std::min(number(pattern.substr(at + 1, end - at - 1)).value_or(0), 10U);
-        const auto padded = [&](std::uint32_t value) { return format("{:0{}}", value, std::max(width, 1U)); };
-        constexpr std::uint32_t no_task = 4294967294;
-        switch (pattern[end]) {
-        case '%':
-            path += '%';
-            break;
-        case 'A':
-            path += padded(job.array_job.value_or(job.id));
-            break;
-        case 'a':
-            path += padded(job.array_tasks.empty() ? no_task : job.array_tasks[0]);
-            break;
-        case 'j':
-        case 'J':
-            path += padded(job.id);
-            break;
-        case 'n':
-        case 't':
-            path += padded(0);
-            break;
-        case 's':
-            path += "batch";
-            break;
-        case 'N':
-            path += join(expand_hosts(job.facts.nodes, 1), "");
-            break;
-        case 'u':
-            path += user;
-            break;
-        case 'x':
-            path += job.facts.name;
-            break;
-        default:
-            path += pattern.substr(at, end - at + 1);
-        }
-        at = end;
-    }
+    const RecordKey key{.job = job.id,
+                        .array_job = job.array_job,
+                        .array_task =
+                            job.array_tasks.empty() ? std::nullopt : std::optional(job.array_tasks[0]),
+                        .step = "batch",
+                        .node = join(expand_hosts(job.facts.nodes, 1), "")};
+    const std::string path =
+        fill_in_pattern(pattern, {.key = key, .user = std::string(user), .job_name = job.facts.name});
     return path.empty() || path.starts_with('/') ? path : format("{}/{}", job.facts.work_dir, path);
 }
 

@@ -69,7 +69,9 @@ def report(title: str, times: Times, target: float) -> bool:
     print(f"{title}: {base * 1000:.0f} ms without, {len(times['none'])} runs each")
     for name in list(times)[1:]:
         ratios = sorted(resampled(name) / resampled("none") for _ in range(1000))
-        print(f"  {name}: {statistics.median(times[name]) / base:.3f} (90% interval {ratios[50]:.3f} to {ratios[949]:.3f})", flush=True)
+        by_means = statistics.mean(times[name]) / statistics.mean(times["none"])
+        interval = f"90% interval {ratios[50]:.3f} to {ratios[949]:.3f}"
+        print(f"  {name}: {statistics.median(times[name]) / base:.3f} ({interval}); by the means {by_means:.3f}", flush=True)
     return statistics.median(times["swhy"]) / base <= target
 
 

@@ -1,23 +1,39 @@
 # shellcheck shell=bash disable=SC2016,SC2154
-# What the two fault suites share: each fault is a function.
+# The faults of faults.bats, each a function, and what other tests share with them.
+
+cluster_for_faults() {
+    if [[ ${SWHY_PLUGIN_LOAD-} == optional ]]; then cluster_up "$@"; else cluster_up --required "$@"; fi
+}
+
+# note_time JOB-NAME START: for tests/bench/faults.
+note_time() { printf '%s\t%s\t%s\t%s\n' "$BATS_TEST_DESCRIPTION" "$1" "$2" "$EPOCHREALTIME" >>"${SWHY_FAULT_TIMES:-/dev/null}"; }
+
+# timed JOB-NAME COMMAND...
+timed() {
+    local began=$EPOCHREALTIME
+    "${@:2}"
+    note_time "$1" "$began"
+}
 
 # One healthy job and one that fails, by srun and by sbatch: their output and exit codes must be their own.
 assert_jobs_unharmed() {
-    run alice 'timeout 60 srun -N3 echo hello 2>&1'
+    timed healthy run alice 'timeout 60 srun -N3 echo hello 2>&1'
     assert_success
     assert_equal "$output" $'hello\nhello\nhello'
-    run alice 'timeout 60 srun -N2 sh -c "echo out; exit 3" 2>/dev/null'
+    timed failing run alice 'timeout 60 srun -N2 sh -c "echo out; exit 3" 2>/dev/null'
     assert_status 3
     assert_equal "$output" $'out\nout'
-    submit 'srun sleep 0.6; echo out; exit 4'
+    # Timed from its start, since Slurm takes up to 3 s to schedule it.
+    submit 'echo $EPOCHREALTIME >began; srun sleep 0.6; echo out; exit 4'
     eventually 60 job_has_left "$JOB"
+    note_time batch "$(<began)"
     assert_equal "$(job_exit_code)" 4:0
     assert_equal "$(job_output | grep -v '^swhy: ')" out
     assert_no_drain
 }
 
 # swhy's processes on a node.
-helpers_on() { on "$1" 'cat /sys/fs/cgroup/{freezer/,}{,*/,*/*/}cgroup.procs 2>/dev/null' | sort -u | xargs -r ps -o comm= -p | grep -c '^swhy' || true; }
+helpers_on() { processes_on "$1" | xargs -r ps -o comm= -p | grep -c '^swhy' || true; }
 has_at_most() { (($(helpers_on "$1") <= $2)); }
 spooled_on() { on "$1" 'find /var/spool/swhy/*/{running,outbox} -type f | wc -l'; }
 has_spooled() { (($(spooled_on "$1") == $2)); }
@@ -86,6 +102,38 @@ store_hangs() {
     for host in login n1; do revive_store "$host"; done
     assert_nothing_left
     assert_records_catch_up
+}
+
+# swhy looks there for Open MPI's settings and for runtimes, which these jobs have no use for.
+users_folders_hang() {
+    need_program bindfs
+    local host job="env HOME=$STORE/home PATH=/usr/bin:$STORE/bin timeout 60 srun"
+    for host in login n1; do hang_store "$host" 1; done
+    timed healthy run alice "$job -w n1 -n2 --netif=ens5 printenv SWHY_IFACE 2>&1"
+    for host in login n1; do revive_store "$host"; done
+    assert_success
+    assert_equal "$output" $'ens5\nens5'
+    assert_nothing_left
+}
+
+journal_hangs() {
+    cluster_for_faults --journal
+    local journald
+    journald=$(processes_on n1 | xargs ps -o pid=,comm= -p | awk '/systemd-journal/ { print $1 }')
+    kill -STOP "$journald"
+    # Its socket takes only so many, and then senders block.
+    on n1 'timeout 2 sh -c "while logger filler; do :; done" || true'
+    assert_jobs_unharmed
+    assert_cause task.exit n1
+    assert_nothing_left
+    kill -CONT "$journald"
+}
+
+node_has_no_plugin() {
+    cluster_up --without-plugin n2
+    assert_jobs_unharmed
+    run_job -N3 'srun -K1 sh -c "[ \$SLURM_PROCID != 1 ] || exec crash segv; sleep 50"'
+    assert_verdict '.cause.confidence != "confirmed" and (.missing | any(test("n2")))'
 }
 
 spool_is_full() {

@@ -109,11 +109,14 @@ wait_job() {
     within 1 no_step_is_watched || true
 }
 
-no_step_is_watched() {
+# processes_on HOST...: their ids.
+processes_on() {
     local path
     read -r path <"$CLUSTER_DIR/cgroups"
-    ! cat "$path"/n?/system.slice/slurmd.service/cgroup.procs | xargs -r ps -o comm= -p | grep -qv '^slurm'
+    find "${@/#/$path/}" -name cgroup.procs -exec cat {} + 2>/dev/null | sort -u || true
 }
+
+no_step_is_watched() { ! processes_on "${NODES[@]}" | xargs -r ps -o comm= -p | grep -q '^swhy'; }
 
 # verdict [JQ-FILTER [JOB]]: from swhy --json.
 verdict() {

@@ -3,11 +3,13 @@
 #include "base/hostlist.h"
 #include "base/json.h"
 #include "base/process.h"
+#include "base/thread.h"
 
 #include <cerrno>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 using namespace swhy;
 
@@ -90,4 +92,24 @@ TEST(a_command_inherits_no_descriptor)
 TEST(a_command_that_hangs_is_killed)
 {
     EXPECT_EQ(run({.arguments = {"sleep", "1000"}, .timeout = 0.1}).error().code, ETIMEDOUT);
+}
+
+TEST(work_that_hangs_is_left_behind)
+{
+    EXPECT_EQ(result_within(60, [] { return 7; }), 7);
+    EXPECT(!result_within(0.01, [] { return pause(); }));
+    EXPECT(!result_within(60, [] { return std::stoi("no number"); }));
+}
+
+TEST(a_detached_program_gets_its_input_and_is_no_child)
+{
+    int ends[2];
+    EXPECT_EQ(pipe(ends), 0);
+    EXPECT(start_detached(
+        {.arguments = {"/bin/sh", "-c", "/bin/cat >&3"}, .input = "hello", .channel = ends[1]}));
+    close(ends[1]);
+    EXPECT_EQ(read_some(ends[0], 100).value_or(""), "hello");
+    EXPECT_EQ(waitpid(-1, nullptr, WNOHANG | __WALL), -1);
+    const auto refuse = [] { return chdir("/nowhere") == 0; };
+    EXPECT_EQ(start_detached({.arguments = {"/bin/true"}, .prepare = refuse}).error().code, ENOENT);
 }

@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "net/carried.h"
 #include "net/interfaces.h"
+#include "net/netlink.h"
 #include "net/own_address.h"
 #include "net/pin.h"
 #include "net/ranking.h"
@@ -372,4 +373,19 @@ TEST(the_compiled_variables_are_what_a_toml_parser_reads)
     const Config site = parse_config(*text, "swhy.toml");
     EXPECT_EQ(load_variables(site).problems, Strings{});
     EXPECT_EQ(load_variables(site).rows.size(), parsed.rows.size());
+}
+
+TEST(netlink_attributes_are_padded_and_never_read_past_their_end)
+{
+    const auto attribute = [](std::uint16_t type, std::string value) {
+        const nlattr header{static_cast<std::uint16_t>(sizeof(nlattr) + value.size()), type};
+        value.resize(NLA_ALIGN(value.size()));
+        return std::string(reinterpret_cast<const char*>(&header), sizeof header) + value;
+    };
+    const std::string all = attribute(3, "ens5x") + attribute(18 | NLA_F_NESTED, attribute(1, "veth"));
+    EXPECT_EQ(find_attribute(all, 3), "ens5x");
+    EXPECT_EQ(find_attribute(find_attribute(all, 18), 1), "veth");
+    EXPECT_EQ(find_attribute(all, 1), "");
+    EXPECT_EQ(find_attribute(all.substr(0, all.size() - 1), 18), "");
+    EXPECT_EQ(find_attribute(std::string(8, '\0'), 3), "");
 }

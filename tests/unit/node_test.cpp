@@ -233,6 +233,14 @@ TEST(a_step_inherits_a_request_until_the_variable_changes)
     EXPECT_EQ(request.value, "warn");
 }
 
+TEST(kills_from_before_the_step_are_left_out)
+{
+    std::vector<OomReport> reports{{.at = 100}, {.at = 4995}, {.at = 5000}};
+    keep_recent(reports, 6);
+    EXPECT_EQ(reports.size(), 2);
+    EXPECT_EQ(reports.front().at, 4995.0);
+}
+
 TEST(another_releases_variables_are_understood)
 {
     const Environment environment{{"NEWER", to_base64(R"({"host":"login","novel":{"a":[1]}})")},

@@ -5,6 +5,7 @@
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
+#include "record/names.h"
 
 #include <algorithm>
 #include <cmath>
@@ -342,9 +343,7 @@ std::optional<Finding> script_ended_early(const Story& story)
     const Record* batch = story.batch();
     if (!batch)
         return std::nullopt;
-    const auto is_scancel = [](const Program& program) { return base_name(program.path) == "scancel"; };
-    const bool cancels_its_steps =
-        std::any_of(batch->runtime.programs.begin(), batch->runtime.programs.end(), is_scancel);
+    const bool cancels_its_steps = ran_program(*batch, "scancel");
     // An srun has a child of the same name, which no signal is ever sent to.
     const auto& leftovers = batch->activity.leftovers;
     const auto count_srun = [&](bool signalled) {
