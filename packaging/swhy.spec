@@ -61,6 +61,10 @@ rm -f %{buildroot}%{_libdir}/*.la
 mkdir -p %{buildroot}%{_sysconfdir}/slurm/plugstack.conf.d
 echo 'optional %{_libdir}/slurm/spank_swhy.so' >%{buildroot}%{_sysconfdir}/slurm/plugstack.conf.d/swhy.conf
 
+%preun plugin
+# The tracer would stay in the kernel until the next boot, with nothing left to unload it.
+if [ "$1" = 0 ]; then %{_libexecdir}/swhy/swhy-tracer unload >/dev/null || :; fi
+
 %files
 %{_bindir}/swhy
 %{_libexecdir}/swhy

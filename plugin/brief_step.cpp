@@ -26,7 +26,8 @@ bool is_uneventful(const Config& config, const Record& record)
 
 bool conclude_brief_step(const Config& config, node::Channel& messages, node::Handover& step)
 {
-    for (Fd unused; const auto message = messages.receive(unused);)
+    // Only the first task has written to the channel, and only once.
+    if (const auto message = messages.receive())
         node::add_news(*message, step.record);
     const node::StepCgroup cgroup(step.cgroups);
     Record record = step.record;

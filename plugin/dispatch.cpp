@@ -2,6 +2,7 @@
 #include "plugin/slurmd.h"
 #include "plugin/stepd.h"
 #include "plugin/submit.h"
+#include "plugin/task.h"
 
 #include <exception>
 
@@ -75,7 +76,7 @@ int slurm_spank_task_post_fork(spank_t handle, int count, char** arguments)
 
 int slurm_spank_task_init(spank_t handle, int count, char** arguments)
 {
-    return dispatch(handle, count, arguments, {.in_stepd = stepd::in_task});
+    return dispatch(handle, count, arguments, {.in_stepd = task::prepare});
 }
 
 int slurm_spank_task_exit(spank_t handle, int count, char** arguments)

@@ -1,15 +1,13 @@
-// In slurmstepd. These hooks observe and pass on; swhy-step does all that can block.
+// In slurmstepd, as root. These hooks observe and pass on; swhy-step does all that can block.
 #pragma once
 
 #include "plugin/spank.h"
 
 namespace swhy::plugin::stepd {
 
-// As root: pins the interface and starts the watcher.
+// Chooses the interface, and begins the record.
 void begin(const Spank& spank);
 void task_forked(const Spank& spank);
-// In each task, as the user, just before its exec. The only safe place to refuse a step.
-void in_task(const Spank& spank);
 void task_ended(const Spank& spank);
 void finish(const Spank& spank);
 

@@ -111,6 +111,8 @@ void WatcherLink::close(Seconds patience)
             node::stop_tracing(step_.stepd);
         change_plan(Plan::held, node::send_to_courier(serialize(step_)) ? Plan::nothing : Plan::courier);
     }
+    else // Only if conclude() threw.
+        change_plan(Plan::held, Plan::watcher);
     if (thread_)
         std::exchange(thread_, std::nullopt)->join_within(patience);
     own_end_ = {};

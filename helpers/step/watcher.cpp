@@ -101,7 +101,7 @@ void Watcher::find_cgroup(std::string_view membership)
 
 void Watcher::take_messages()
 {
-    while (const auto message = channel_.receive(batch_errors_)) {
+    while (const auto message = channel_.receive(&batch_errors_)) {
         node::add_news(*message, record_);
         if (!message->tasks.empty())
             find_cgroup(message->cgroups);

@@ -39,8 +39,9 @@ struct PinResult {
 // Once for each step and node, as root: it opens nothing that a user chose.
 PinResult pin(const PinRequest& request);
 
-// In each task, as the user, after `pinned` was applied. Open MPI rejects an include beside an exclude, and
-// the user's files or script may hold one. Returns further changes and warnings, the same for every task.
+// In a task, as the user. Open MPI rejects an include beside an exclude, and
+// the user's files or script may hold one. Returns changes to apply after `pinned`, and warnings, the same
+// for every task.
 PinResult yield_to_user(const PinResult& pinned, const Environment& environment, const Strings& command);
 
 // Every variable that names an interface or an address, for the record's allow-list.

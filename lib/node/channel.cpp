@@ -77,7 +77,7 @@ std::optional<Reply> Channel::await_reply(const Deadline& deadline) const
     return std::nullopt;
 }
 
-std::optional<Message> Channel::receive(Fd& attached)
+std::optional<Message> Channel::receive(Fd* attached)
 {
     while (socket_) {
         const ssize_t size = recv(socket_.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
@@ -96,16 +96,16 @@ std::optional<Message> Channel::receive(Fd& attached)
         msghdr header{.msg_iov = &body,
                       .msg_iovlen = 1,
                       .msg_control = attachment.bytes,
-                      .msg_controllen = sizeof attachment.bytes};
+                      .msg_controllen = attached ? sizeof attachment.bytes : 0};
         if (recvmsg(socket_.get(), &header, MSG_CMSG_CLOEXEC) <= 0)
             continue;
-        if (const cmsghdr* control = CMSG_FIRSTHDR(&header); control && control->cmsg_type == SCM_RIGHTS) {
+        if (const cmsghdr* control = CMSG_FIRSTHDR(&header);
+            attached && control && control->cmsg_type == SCM_RIGHTS) {
             int number = -1;
             std::memcpy(&number, CMSG_DATA(control), sizeof number);
-            attached = Fd(number);
+            *attached = Fd(number);
         }
-        if (auto message = decode<Message>(parse_json(text).value_or({})))
-            return std::move(*message);
+        return decode<Message>(parse_json(text).value_or({})).value_or({});
     }
     return std::nullopt;
 }

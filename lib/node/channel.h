@@ -46,8 +46,9 @@ public:
     void reply(Reply reply) const;
     std::optional<Reply> await_reply(const Deadline& deadline) const;
 
-    // Nothing if no message waits. When the other end has gone, the channel closes itself.
-    std::optional<Message> receive(Fd& attached);
+    // Nothing if no message waits; a damaged one reads as empty. When the other end has gone, the channel
+    // closes itself. Without `attached`, a descriptor that comes along is dropped.
+    std::optional<Message> receive(Fd* attached = nullptr);
 
 private:
     Fd socket_;
