@@ -3,7 +3,13 @@
 #include "base/file.h"
 #include "base/format.h"
 
+#include <slurm/slurm.h>
 #include <unistd.h>
+
+#ifdef CONF_FLAG_CONTAIN_SPANK
+// The host process's own settings. No public header declares them.
+extern "C" [[gnu::weak]] slurm_conf_t slurm_conf;
+#endif
 
 namespace swhy::plugin {
 namespace {
@@ -64,6 +70,15 @@ void Spank::change_environment(const StringMap& set, const Strings& unset) const
         spank_unsetenv(handle_, name.c_str());
     for (const auto& [name, value] : set)
         spank_setenv(handle_, name.c_str(), value.c_str(), 1);
+}
+
+bool task_hooks_may_be_contained()
+{
+#ifdef CONF_FLAG_CONTAIN_SPANK
+    return &slurm_conf == nullptr || (slurm_conf.conf_flags & CONF_FLAG_CONTAIN_SPANK) != 0;
+#else
+    return false;
+#endif
 }
 
 void say(const std::string& message)

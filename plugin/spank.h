@@ -44,6 +44,10 @@ private:
     Strings arguments_;
 };
 
+// With SlurmdParameters=contain_spank, the hooks for a task's fork and end each run in a process of their
+// own, and a thread that they start ends with it.
+bool task_hooks_may_be_contained();
+
 // "swhy: MESSAGE" on this process's standard error, without Slurm's own prefix.
 void say(const std::string& message);
 

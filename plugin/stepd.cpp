@@ -93,9 +93,12 @@ void link_to_watcher(const Spank& spank, const Environment& environment)
     if (record.submission)
         record.submission->cpu_features.clear();
     start_tracing(record);
-    if (const auto opened = step->watcher.open(std::move(handover), needs_watcher_at_once(step->record));
-        !opened)
+    if (const auto opened = step->watcher.open(std::move(handover)); !opened)
         slurm_error("swhy: no record of this step: %s", opened.error().message.c_str());
+    else if (needs_watcher_at_once(step->record))
+        step->watcher.start_now();
+    else if (task_hooks_may_be_contained())
+        step->watcher.start_timer();
 }
 
 Seconds patience_left()
@@ -150,15 +153,18 @@ void task_forked(const Spank& spank)
     const auto pid = spank.item<pid_t>(S_TASK_PID);
     step->tasks.push_back({spank.item<std::uint32_t>(S_TASK_GLOBAL_ID), pid});
     step->watcher.note_forked(step->tasks.size());
+    if (step->tasks.size() != spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT))
+        return;
     // Read here, since a short task may be gone before the watcher could look.
-    if (step->tasks.size() == spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT))
-        step->watcher.tell({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
+    step->watcher.tell({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
+    step->watcher.start_timer();
 }
 
 void task_ended(const Spank& spank)
 {
     if (!step)
         return;
+    step->watcher.start_timer(); // In case a fork has failed.
     const Ending end =
         ending_from_status(spank.item<int>(S_TASK_EXIT_STATUS), monotonic_now() - step->origin);
     const bool sent =

@@ -66,11 +66,18 @@ void speak(node::FirstTask& task)
         !record.launch || (record.launch->output.empty() && record.launch->error_output.empty());
 }
 
+// Most tasks need no copy, and none needs two.
+std::shared_ptr<const Environment> environment_of(const Spank& spank)
+{
+    static const auto copy = std::make_shared<const Environment>(spank.environment());
+    return copy;
+}
+
 // A home folder that hangs must not hold a job that has no use for it.
 net::PinResult seek_objections(const Spank& spank)
 {
-    const auto seek = [environment = spank.environment()] {
-        return net::yield_to_user(step->pinned, environment, step->record.command);
+    const auto seek = [environment = environment_of(spank)] {
+        return net::yield_to_user(step->pinned, *environment, step->record.command);
     };
     return result_within(settings_patience, seek).value_or(net::PinResult{});
 }
@@ -120,11 +127,11 @@ void prepare(const Spank& spank)
     if (!step)
         return;
     const Seconds started = monotonic_now();
-    const net::PinResult yielded = yield_to_user(spank);
     spank.change_environment(step->variables_to_set, step->variables_to_unset);
+    const net::PinResult yielded = yield_to_user(spank);
     spank.change_environment(yielded.set, yielded.unset);
     if (spank.item<int>(S_TASK_ID) == 0)
-        run_first_task(spank.environment(), yielded.warnings, started);
+        run_first_task(*environment_of(spank), yielded.warnings, started);
     // Under `optional`, Slurm would ignore an error from this hook.
     if (is_refused())
         _exit(EXIT_FAILURE);

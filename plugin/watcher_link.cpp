@@ -42,7 +42,7 @@ Environment helper_environment()
 
 } // namespace
 
-Status WatcherLink::open(node::Handover step, bool start_at_once)
+Status WatcherLink::open(node::Handover step)
 {
     auto ends = node::Channel::make_pair();
     if (!ends)
@@ -50,15 +50,23 @@ Status WatcherLink::open(node::Handover step, bool start_at_once)
     step_ = std::move(step);
     environment_ = helper_environment();
     watchers_end_ = std::move(ends->second);
-    plan_ = start_at_once ? Plan::watcher : Plan::later;
-    due_ = Deadline(moment(0));
-    thread_ = Thread::start([this] { carry_out_plan(); });
-    if (!thread_) {
-        plan_ = Plan::nothing;
-        return Error{"cannot start a thread"};
-    }
     own_end_ = std::move(ends->first);
+    plan_ = Plan::later;
+    due_ = Deadline(moment(0));
     return Done{};
+}
+
+void WatcherLink::start_timer()
+{
+    const std::lock_guard lock(mutex_);
+    if (thread_ || plan_ == Plan::nothing)
+        return;
+    thread_ = Thread::start([this] { carry_out_plan(); });
+    if (thread_)
+        return;
+    plan_ = Plan::nothing;
+    watchers_end_ = {};
+    slurm_info("swhy: no record of this step: cannot start a thread");
 }
 
 bool WatcherLink::tell(const node::Message& message)
@@ -84,7 +92,7 @@ bool WatcherLink::change_plan(Plan from, Plan to)
     if (plan_ != from)
         return false;
     plan_ = to;
-    if (to != Plan::held)
+    if (to == Plan::watcher || to == Plan::courier)
         changed_.notify_one();
     return true;
 }
@@ -92,6 +100,7 @@ bool WatcherLink::change_plan(Plan from, Plan to)
 void WatcherLink::start_now()
 {
     change_plan(Plan::later, Plan::watcher);
+    start_timer();
 }
 
 bool WatcherLink::conclude(const Config& config)
@@ -106,14 +115,15 @@ bool WatcherLink::conclude(const Config& config)
 
 void WatcherLink::close(Seconds patience)
 {
+    Plan plan = Plan::watcher; // It is still held only if conclude() threw.
     if (step_.record.phase == Phase::ended) {
         if (step_.record.traced)
             node::stop_tracing(step_.stepd);
-        change_plan(Plan::held, node::send_to_courier(serialize(step_)) ? Plan::nothing : Plan::courier);
+        plan = node::send_to_courier(serialize(step_)) ? Plan::nothing : Plan::courier;
     }
-    else // Only if conclude() threw.
-        change_plan(Plan::held, Plan::watcher);
-    if (thread_)
+    change_plan(Plan::held, plan);
+    // A thread with nothing to do ends with slurmstepd.
+    if (thread_ && plan != Plan::nothing)
         std::exchange(thread_, std::nullopt)->join_within(patience);
     own_end_ = {};
 }

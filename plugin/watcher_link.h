@@ -14,7 +14,10 @@ namespace swhy::plugin {
 // It must never be destroyed, since its thread may be stuck on the helper's filesystem.
 class WatcherLink {
 public:
-    Status open(node::Handover step, bool start_at_once);
+    Status open(node::Handover step);
+    // Best called after the last fork: until then slurmstepd changes its ids some twenty times, and glibc
+    // stops every thread for each.
+    void start_timer();
 
     // The only part that a forked task may use.
     const node::Channel& channel() const { return own_end_; }

@@ -3,6 +3,7 @@
 #include "base/format.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -12,6 +13,14 @@ namespace {
 constexpr std::string_view white_space = " \t\r\n\v\f";
 constexpr std::string_view base64_alphabet =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+constexpr auto base64_digits = [] {
+    std::array<std::int8_t, 256> digits{};
+    digits.fill(-1);
+    for (std::int8_t digit = 0; const char letter : base64_alphabet)
+        digits[static_cast<unsigned char>(letter)] = digit++;
+    return digits;
+}();
 
 bool is_continuation(char byte)
 {
@@ -254,8 +263,8 @@ std::optional<std::string> from_base64(std::string_view text)
     std::uint32_t pending = 0;
     int bits = 0;
     for (const char letter : text) {
-        const std::size_t digit = base64_alphabet.find(letter);
-        if (digit == std::string_view::npos)
+        const std::int8_t digit = base64_digits[static_cast<unsigned char>(letter)];
+        if (digit < 0)
             return std::nullopt;
         pending = pending << 6 | static_cast<std::uint32_t>(digit);
         if ((bits += 6) >= 8)

@@ -130,6 +130,9 @@ Value& Value::set(std::string_view name, Value value)
 Value& Value::add(std::string name, Value value)
 {
     auto& members = turned_into<Object>(data_);
+    // Growing one by one would move most members several times.
+    if (constexpr std::size_t usual_size = 8; members.empty())
+        members.reserve(usual_size);
     members.push_back({std::move(name), std::move(value)});
     return members.back().value;
 }
