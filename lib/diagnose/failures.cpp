@@ -119,8 +119,11 @@ std::optional<Failure> remote_exit_behind(const Story& story, const Failure& fai
         for (const Death& death : record->deaths) {
             const Seconds at = story.timeline.at(*record, death.end.at);
             const Task* task = task_of(*record, death);
-            const bool under_daemon =
-                task && death.parent == task->pid && contains(daemons, Failure{record, task}.program());
+            // Open MPI 5's daemon starts the ranks from a fork of itself. A rank's failure soon ends either.
+            const bool may_be_rank =
+                task && !death.is_task &&
+                (death.parent == task->pid || record->elapsed - death.end.at < launcher_reaction);
+            const bool under_daemon = may_be_rank && contains(daemons, Failure{record, task}.program());
             if (under_daemon && passes_on(death.end, failure.ending()) && at <= failure.at &&
                 (!found || at < found->at))
                 found = Failure{record, task, nullptr, &death, at};

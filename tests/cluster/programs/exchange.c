@@ -21,6 +21,7 @@ int main(int argc, char** argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Comm_get_parent(&other);
+    usleep(300000); /* Open MPI 5 can crash in a rank that is dialled while still in MPI_Init. */
     if (other != MPI_COMM_NULL)
         receive(other);
     else if (argc == 3) {

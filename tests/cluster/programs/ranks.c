@@ -10,6 +10,7 @@ int main(int argc, char** argv)
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    usleep(300000); /* Open MPI 5 can crash in a rank that is dialled while still in MPI_Init. */
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1 && strcmp(fate, "doze") == 0)
         sleep(1000);
