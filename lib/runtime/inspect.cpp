@@ -47,6 +47,10 @@ std::string_view program_complained_of(std::string_view line)
         if (parse_integer<unsigned>(place.substr(place.starts_with("line ") ? 5 : 0)))
             return trim(parts[index + (trim(parts[index + 1]) == "exec" ? 2 : 1)]);
     }
+    // bash 5.3 gives no line here: "job.sh: ./step.sh: /bin/sh^M: bad interpreter: ...".
+    for (std::size_t index = 2; index < parts.size(); ++index)
+        if (trim(parts[index]) == "bad interpreter")
+            return trim(parts[index - 2]);
     return {};
 }
 

@@ -172,6 +172,19 @@ TEST(the_file_that_a_shell_complained_of_is_examined)
     EXPECT_EQ(record.runtime.obstacles[0].headline, "step.sh has Windows line endings");
 }
 
+TEST(a_complaint_of_a_bad_interpreter_needs_no_line_number)
+{
+    const Scratch scratch;
+    scratch.write("step.sh", "#!/bin/sh\r\n", 0755);
+    Record record{.command = {"/bin/sh"}, .work_dir = scratch.path()};
+    record.output =
+        scratch.write("log", "job.sh: ./step.sh: /bin/sh^M: bad interpreter: No such file or directory\n");
+    record.tasks = {{.end = Ending{.code = 126}}};
+    inspect({}, record);
+    EXPECT_EQ(record.runtime.obstacles.size(), 1);
+    EXPECT_EQ(record.runtime.obstacles[0].headline, "step.sh has Windows line endings");
+}
+
 TEST(a_check_names_who_lacks_a_library_and_who_has_it)
 {
     const Scratch scratch;
