@@ -240,3 +240,20 @@ input_is_odd() {
     refute_matches "$(alice swhy "$JOB"; alice swhy show "$JOB")" $'\e'
     assert_nothing_left
 }
+
+# Slurm hands the submitter's limits on to slurmstepd, and swhy's threads and helpers live under them.
+limits_are_tight() {
+    local limit
+    for limit in '-f 0' '-n 24' '-v 600000' '-s 4000000' '-s 128' '-u 40'; do
+        echo "ulimit $limit"
+        run alice "ulimit $limit; timeout 60 srun -Q -N2 --netif=198.51.100.0/24 sh -c 'sleep 0.5; echo out'"
+        assert_success
+        assert_equal "$output" $'out\nout'
+        run alice "ulimit $limit; timeout 60 srun -w n1 sh -c 'echo \$SLURM_JOB_ID; exit 3'"
+        assert_status 3
+        JOB=$(grep -xE '[0-9]+' <<<"$output")
+        wait_job
+        assert_cause task.exit n1
+    done
+    assert_nothing_left
+}

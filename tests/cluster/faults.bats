@@ -25,6 +25,7 @@ setup_file() { cluster_for_faults; }
 @test "slurmd restarts with new files under a running job" { upgraded_under_a_job; }
 @test "slurmctld is down when jobs end" { controller_is_down; }
 @test "names, paths and variables are huge or odd" { input_is_odd; }
+@test "the submitter has tight resource limits" { limits_are_tight; }
 
 # These boot a cluster of their own, so they come last.
 @test "the journal hangs" { journal_hangs; }
