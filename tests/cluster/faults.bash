@@ -90,7 +90,7 @@ hang_store() {
     on "$1" "mount --bind $below $STORE && kill -STOP \$(cat /srv/pid1)"
 }
 
-revive_store() { on "$1" "kill -CONT \$(cat /srv/pid1); umount -l $STORE /srv/layer{2,1,0} 2>/dev/null || true"; }
+revive_store() { on "$1" "[ -e /srv/pid1 ] || exit 0; kill -CONT \$(cat /srv/pid1); rm /srv/pid1; umount -l $STORE /srv/layer{2,1,0} 2>/dev/null || true"; }
 
 store_hangs() {
     need_program bindfs

@@ -7,6 +7,12 @@ load faults
 
 setup_file() { cluster_for_faults; }
 
+teardown() {
+    local host
+    if owns_cluster; then for host in login n1; do revive_store "$host"; done; fi
+    end_test
+}
+
 @test "nothing is wrong, and there is no journal" { assert_jobs_unharmed; }
 @test "the store is absent" { store_is_absent; }
 @test "the store is read-only" { store_is_read_only; }

@@ -97,7 +97,7 @@ run_job() { submit "$@" && wait_job; }
 
 job_state() { on login squeue -h -t all -j "${1:-$JOB}" -o %T; }
 job_exit_code() { on login scontrol -o show job "${1:-$JOB}" | grep -oP ' ExitCode=\K\S+'; }
-job_output() { cat "slurm-${1:-$JOB}.out"; }
+job_output() { without_cgroup_noise <"slurm-${1:-$JOB}.out"; }
 job_is() { [[ $(job_state "${2:-$JOB}") == "$1" ]]; }
 job_has_left() { [[ -z $(on login squeue -h -j "$1" -o %i) ]]; }
 queue_is_empty() { [[ -z $(on login squeue -h -o %i) ]]; }
