@@ -65,6 +65,52 @@ std::string with_netif_as_table(std::string_view text)
     return join(lines, "\n");
 }
 
+Result<Value> parse_either_way(std::string_view text)
+{
+    auto document = parse_toml(text);
+    if (!document)
+        if (auto retried = parse_toml(with_netif_as_table(text)))
+            return retried;
+    return document;
+}
+
+// Blanks the line, or the last before it that holds anything. A table's keys go with its header, since they
+// would otherwise pass for another table's. A mode that was being set is taken as the one that harms no job.
+void drop_line(Strings& lines, std::size_t index)
+{
+    while (index > 0 && (index >= lines.size() || trim(lines[index]).empty()))
+        --index;
+    const auto is_header = [](const std::string& line) { return trim(line).starts_with('['); };
+    const std::string harmless_mode = "mode = \"record\"";
+    const std::string line = std::exchange(lines[index], "");
+    if (line != harmless_mode && trim(line.substr(0, line.find('='))) == "mode")
+        lines[index] = harmless_mode;
+    while (is_header(line) && ++index < lines.size() && !is_header(lines[index]))
+        lines[index].clear();
+}
+
+// One slip must not undo the rest of the file, such as a mode that keeps swhy away from jobs.
+std::optional<Value> salvage(std::string_view text, Error error)
+{
+    constexpr int most_lines = 20;
+    const auto views = split(text, '\n');
+    Strings lines(views.begin(), views.end());
+    for (int dropped = 0; dropped < most_lines && !lines.empty(); ++dropped) {
+        const auto number = parse_integer<std::size_t>(error.message.substr(0, error.message.find(':')));
+        drop_line(lines, std::max<std::size_t>(number.value_or(1), 1) - 1);
+        auto document = parse_toml(with_netif_as_table(join(lines, "\n")));
+        if (document)
+            return std::move(*document);
+        error = document.error();
+    }
+    return std::nullopt;
+}
+
+bool has_unknown_mode(const Value& table)
+{
+    return !table["mode"].is_null() && !parse_enum<Mode>(table["mode"].text());
+}
+
 void check_values(const Value& document, Config& config, std::vector<Problem>& problems)
 {
     const Config defaults;
@@ -75,6 +121,11 @@ void check_values(const Value& document, Config& config, std::vector<Problem>& p
                                                        printable(clip(path, 60)))});
         path = fallback;
     };
+    if (has_unknown_mode(document))
+        config.mode = Mode::record;
+    for (auto& [name, partition] : config.partitions)
+        if (has_unknown_mode(document["partition"][name]))
+            partition.mode = Mode::record;
     need_absolute("store", config.store, defaults.store);
     need_absolute("spool", config.spool, defaults.spool);
     for (const char* key : {"runtime", "variable", "signature"})
@@ -86,7 +137,8 @@ template <class T>
 T for_partition(const Config& config, std::string_view name, std::optional<T> PartitionConfig::*setting,
                 const T& fallback)
 {
-    const auto found = config.partitions.find(name);
+    // Of a job that asked for several, Slurm lists first the one that it runs in.
+    const auto found = config.partitions.find(name.substr(0, name.find(',')));
     return found == config.partitions.end() ? fallback : (found->second.*setting).value_or(fallback);
 }
 
@@ -127,14 +179,15 @@ Config parse_config(std::string_view text, const std::string& path)
     }
     if (text.starts_with("\xef\xbb\xbf"))
         text.remove_prefix(3);
-    auto document = parse_toml(text);
-    if (!document)
-        if (auto retried = parse_toml(with_netif_as_table(text)))
-            document = std::move(retried);
+    auto document = parse_either_way(text);
     if (!document) {
+        auto rest = salvage(text, parse_toml(with_netif_as_table(text)).error());
         config.problems.push_back(
-            format("{}:{}; the whole file is ignored", path, printable(document.error().message)));
-        return config;
+            format("{}:{}; {}", path, printable(document.error().message),
+                   rest ? "the lines that can be read apply" : "the whole file is ignored"));
+        if (!rest)
+            return config;
+        document = std::move(*rest);
     }
     auto problems = decode_strictly(*document, config);
     check_values(*document, config, problems);

@@ -1,6 +1,7 @@
 #include "config/toml.h"
 
 #include "base/format.h"
+#include "base/text.h"
 
 // Its own assertions would abort slurmstepd on some malformed files, which it otherwise reports.
 #define TOML_ASSERT(condition) static_cast<void>(0)
@@ -48,9 +49,13 @@ Value convert(const toml::node& node)
 Result<Value> parse_toml(std::string_view text)
 {
     const toml::parse_result parsed = toml::parse(text);
-    if (!parsed)
-        return Error{format("{}: {}", parsed.error().source().begin.line, parsed.error().description())};
-    return convert(parsed.table());
+    if (parsed)
+        return convert(parsed.table());
+    const std::string_view reason = parsed.error().description();
+    // That is what the parser calls the end of the line.
+    const bool left_open = contains(reason, "string: unescaped control characters");
+    return Error{format("{}: {}", parsed.error().source().begin.line,
+                        left_open ? "a quote is not closed, or holds a control character" : reason)};
 }
 
 } // namespace swhy

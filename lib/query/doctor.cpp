@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "config/built_in.h"
+#include "net/pin.h"
 #include "net/variables.h"
 #include "query/plugin_file.h"
 #include "runtime/table.h"
@@ -99,13 +100,56 @@ private:
         for (const Strings& problems : {config_.problems, load_signatures(config_).problems,
                                         net::load_variables(config_).problems, runtimes.problems()})
             for (const std::string& problem : problems)
-                fault(problem, "Mend it. Until then that setting is ignored, and jobs run as usual.");
+                fault(problem, format("Mend it. Until then, the mode is {}.", modes()));
+        mistyped_names();
         if (config_.mode == Mode::off)
-            warn("mode is \"off\", so nothing is recorded.",
+            warn(format("mode is {}. Where it is off, nothing is recorded.", modes()),
                  format("Set mode = \"on\" in {}.", config_.path));
         else if (sound_)
             ok(config_.path.empty() ? format("There is no {}, so the defaults apply.", built_in::config_file)
-                                    : config_.path);
+                                    : format("{}; mode is {}.", config_.path, modes()));
+    }
+
+    std::string modes() const
+    {
+        std::string text = format("\"{}\"", name_of(config_.mode));
+        for (const auto& [name, partition] : config_.partitions)
+            if (config_.mode_in(name) != config_.mode)
+                text += format(", but \"{}\" in {}", name_of(config_.mode_in(name)), printable(name));
+        return text;
+    }
+
+    // The file is well formed with these, so the plugin cannot notice them.
+    void mistyped_names()
+    {
+        const auto advice = [](const std::optional<std::string>& meant) {
+            return meant ? format("Did you mean {}?", *meant) : std::string("Correct it in swhy.toml.");
+        };
+        Strings specs{config_.netif.fallback};
+        Strings partitions;
+        if (!config_.partitions.empty()) {
+            const std::string listed = slurm::Client{.timeout = 3}.ask({"sinfo", "-aho", "%R"}).value_or("");
+            for (const std::string_view name : words(listed))
+                partitions.emplace_back(name);
+        }
+        for (const auto& [name, partition] : config_.partitions) {
+            specs.push_back(partition.netif.value_or(""));
+            if (!partitions.empty() && !contains(partitions, name))
+                warn(format("Slurm has no partition {}.", printable(name)),
+                     advice(closest(name, partitions)));
+        }
+        Strings aliases;
+        for (const auto& alias : config_.netif.aliases)
+            aliases.push_back(alias.first);
+        for (const std::string& spec : specs) {
+            if (spec.empty() || contains(aliases, spec))
+                continue;
+            if (const auto valid = net::check_spec(spec, config_); !valid)
+                warn(format("netif = \"{}\": {}.", printable(spec), valid.error().message), advice({}));
+            else if (const auto meant = closest(spec, aliases))
+                warn(format("netif = \"{}\" is no alias, so it is taken for an interface.", printable(spec)),
+                     advice(meant));
+        }
     }
 
     void slurm()
@@ -285,6 +329,9 @@ private:
                         "It needs a kernel with BTF, and /sys/fs/bpf mounted. Then restart slurmd.");
         if (exists(format("/sys/fs/bpf/swhy-{}-v1", host_)))
             return ok(format("Loaded on {}.", host_));
+        if (geteuid() == 0 && latest_.contains(host_))
+            return warn(format("It is not loaded on {}. {}", host_, without),
+                        "Restart slurmd, which loads it.");
         Strings traced;
         Strings untraced;
         for (const auto& [node, record] : latest_)

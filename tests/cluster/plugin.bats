@@ -137,6 +137,9 @@ setup_file() { cluster_up --required; }
     assert_equal "$(find "$STORE" -path "*/$JOB/*" | wc -l)" 0
     run alice 'srun -p urgent --netif=ens5 printenv SWHY_IFACE'
     assert_equal "$output" ens5
+
+    configure '[partition.urgent]' 'mode = "off"'
+    assert_equal "$(alice 'srun -Q -p main,urgent --netif=absent echo ran 2>&1')" ran
 }
 
 @test "wide steps and many healthy steps make few files" {

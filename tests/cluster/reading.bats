@@ -189,6 +189,12 @@ setup_file() {
     assert_status 1
     assert_equal "$(jq -r '.checks[] | select(.status == "fault") | .check' <<<"$output" | xargs)" 'config store'
     assert_output "chmod 3777 $STORE"
+
+    configure 'netif = "fabrik"' '[netif.aliases]' 'fabric = "ens*"' '[partition.mian]' 'mode = "off"'
+    run on login swhy doctor --json
+    assert_output 'Did you mean main\?'
+    assert_output 'Did you mean fabric\?'
+    assert_output 'but \\"off\\" in mian'
 }
 
 @test "records answer while slurmctld is down" {

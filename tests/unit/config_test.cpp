@@ -21,14 +21,14 @@ TEST(faults_are_located_and_the_rest_applies)
     EXPECT_EQ(config.keep_days, 7);
 }
 
-TEST(broken_syntax_gives_the_defaults)
+TEST(broken_syntax_is_located)
 {
     for (const char* text :
          {"mode = \"off\"\nstore = /s\n", "mode = \"off\"\n[[\n", "mode = \"off\"\n[.]\n"}) {
         const Config config = parse_config(text, "f");
         EXPECT_EQ(config.problems.size(), 1);
         EXPECT_HAS(config.problems[0], "f:2: ");
-        EXPECT_EQ(config.mode, Mode::on);
+        EXPECT_EQ(config.mode, Mode::off);
     }
 }
 
@@ -55,8 +55,35 @@ TEST(partitions_override_the_site)
         parse_config("netif = \"a\"\n[partition.gpu]\nmode = \"record\"\nnetif = \"b\"", "f");
     EXPECT_EQ(config.mode_in("gpu"), Mode::record);
     EXPECT_EQ(config.mode_in("main"), Mode::on);
+    EXPECT_EQ(config.mode_in("gpu,main"), Mode::record);
+    EXPECT_EQ(config.mode_in("main,gpu"), Mode::on);
     EXPECT_EQ(config.netif_in("gpu"), "b");
     EXPECT_EQ(config.netif_in("main"), "a");
+}
+
+TEST(a_slip_of_syntax_leaves_the_rest_in_force)
+{
+    const Config quote = parse_config("mode = \"off\"\r\nspool = \"/x\r\nstore = \"/s\"\r\n", "f");
+    EXPECT_HAS(quote.problems.at(0), "f:2: a quote is not closed");
+    EXPECT_EQ(quote.mode, Mode::off);
+    EXPECT_EQ(quote.store, "/s");
+
+    const Config header = parse_config("[partition.a\nmode = \"off\"\n[partition.b]\nmode = \"off\"\n", "f");
+    EXPECT_EQ(header.mode, Mode::on);
+    EXPECT_EQ(header.mode_in("b"), Mode::off);
+
+    EXPECT_EQ(parse_config("store = \"/s\"\nrecord_variables = [\"A\",\n\n", "f").store, "/s");
+}
+
+TEST(a_mode_that_is_not_understood_changes_no_job)
+{
+    for (const std::string line : {"mode = off", "mode = \"Off\"", "mode = false", "mode = \"off"}) {
+        EXPECT_EQ(parse_config(line, "f").mode, Mode::record);
+        const Config config = parse_config("[partition.a]\n" + line, "f");
+        EXPECT_EQ(config.mode_in("a"), Mode::record);
+        EXPECT_EQ(config.mode, Mode::on);
+        EXPECT_EQ(config.problems.size(), 1);
+    }
 }
 
 TEST(a_named_file_must_exist)
