@@ -117,7 +117,7 @@ END
     chmod +x shims/python3
     install -m 666 /dev/null asked
     run alice 'export PATH=$PWD/shims:$PATH; srun -N3 -n6 python3 -c pass; srun -N3 python3 -c pass'
-    assert_output "^swhy: n\[2-3\]: python is $SYSTEM_PYTHON here \(.*shims/python3\) but 3\.12"
+    assert_output "^swhy: n\[2-3\]: python is ${SYSTEM_PYTHON}[.0-9]* here \(.*shims/python3\) but 3\.12"
     on login 'PATH=$PWD/shims:$PATH srun -N3 python3 -c pass'
     assert_equal "$(cut -d ' ' -f 1 asked | sort | xargs)" "login n1 n2 n3"
     refute_matches "$(cat asked)" ' 0( |$)'
