@@ -70,6 +70,9 @@ void settle_endings(Record& record)
             if (death.is_task && death.pid == task.pid && task.end) {
                 task.end->at = death.end.at;
                 task.program = death.program;
+                // The plugin's time was rounded on its way, and may lie before the signal that ended the
+                // task.
+                last_end = std::max(last_end, death.end.at);
             }
     }
     // slurmstepd kills what is left of every step, which ends no task.

@@ -32,12 +32,13 @@ constexpr Machine machines[] = {{EM_X86_64, "x86_64"},
 Obstacle blocked(const std::string& subject, int error, std::string headline, std::string detail,
                  std::string advice)
 {
+    // Where it is an interpreter that is missing, shells differ in their code.
     return {.subject = subject,
             .absent = error == ENOENT,
             .headline = std::move(headline),
             .detail = std::move(detail),
             .advice = std::move(advice),
-            .codes = {error, error == ENOENT ? 127 : 126}};
+            .codes = error == ENOENT ? std::vector{error, 127, 126} : std::vector{error, 126}};
 }
 
 // As Slurm and the shells search: a file that cannot be executed still counts, if there is no other.

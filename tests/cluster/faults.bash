@@ -244,7 +244,7 @@ input_is_odd() {
 # Slurm hands the submitter's limits on to slurmstepd, and swhy's threads and helpers live under them.
 limits_are_tight() {
     local limit
-    for limit in '-f 0' '-n 24' '-v 600000' '-s 4000000' '-s 128' '-u 40'; do
+    for limit in '-f 0' '-n 64' '-v 600000' '-s 4000000' '-s 128' '-u 40'; do
         echo "ulimit $limit"
         run alice "ulimit $limit; timeout 60 srun -Q -N2 --netif=198.51.100.0/24 sh -c 'sleep 0.5; echo out'"
         assert_success

@@ -96,3 +96,21 @@ TEST(a_helper_leaves_only_the_cgroups_of_a_job)
     EXPECT(on_v2.take());
     EXPECT_EQ(read_value(beside), "0");
 }
+
+TEST(a_task_that_is_reaped_within_a_millisecond_was_still_stopped_by_slurm)
+{
+    Record record;
+    record.traced = true;
+    record.slurm_signal = Signal{.at = 2.0002, .number = 15, .origin = Origin::slurm};
+    record.tasks = {{.pid = 7, .end = Ending{.at = 2.000, .signal = 15}}};
+    Death& death = record.deaths.emplace_back();
+    death.pid = 7;
+    death.is_task = true;
+    death.end = Ending{.at = 2.0003, .signal = 15};
+    settle_endings(record);
+    EXPECT(was_stopped_by_slurm(record, *record.tasks[0].end));
+
+    record.slurm_signal->at = 2.1;
+    settle_endings(record);
+    EXPECT(!record.slurm_signal);
+}
