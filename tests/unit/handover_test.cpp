@@ -99,9 +99,7 @@ TEST(a_helper_leaves_only_the_cgroups_of_a_job)
 
 TEST(a_task_that_is_reaped_within_a_millisecond_was_still_stopped_by_slurm)
 {
-    Record record;
-    record.traced = true;
-    record.slurm_signal = Signal{.at = 2.0002, .number = 15, .origin = Origin::slurm};
+    Record record{.slurm_signal = Signal{.at = 2.0002}, .traced = true};
     record.tasks = {{.pid = 7, .end = Ending{.at = 2.000, .signal = 15}}};
     Death& death = record.deaths.emplace_back();
     death.pid = 7;
