@@ -256,13 +256,12 @@ void Watcher::complete_record()
 
     const bool stopped = was_stopped(record_);
     if (record_.is_batch() && all_tasks_ended() && !stopped) {
-        record_.activity.leftovers = sampler_.leftovers(cgroup_, record_);
+        record_.activity.leftovers = sampler_.leftovers(
+            cgroup_, record_, [this](pid_t pid) { return tracer_ && tracer_->was_signalled(pid); });
         // What the script told to end may have ended meanwhile.
         observe();
         record_.slurm_signal.reset();
     }
-    for (Leftover& process : record_.activity.leftovers)
-        process.signalled = tracer_ && tracer_->was_signalled(process.pid);
     // A batch step that never started learns its output file only from the controller.
     const bool needs_controller = stopped || (record_.phase == Phase::unstarted && record_.is_batch());
     if (record_.node_index == 0 && !record_.refusal && needs_controller)

@@ -73,13 +73,17 @@ std::optional<ProcessStat> Process::stat() const
         return parse_integer<Bytes>(fields[number - 3]).value_or(0);
     };
     const auto ticks = static_cast<Seconds>(sysconf(_SC_CLK_TCK));
+    constexpr unsigned exiting = 0x4;      // PF_EXITING
+    constexpr unsigned only_forked = 0x40; // PF_FORKNOEXEC
     return ProcessStat{text.substr(open + 1, close - open - 1),
                        fields[0].front(),
                        static_cast<pid_t>(field(4)),
                        static_cast<Seconds>(field(14) + field(15)) / ticks,
                        static_cast<Seconds>(field(16) + field(17)) / ticks,
                        field(23),
-                       field(24) * static_cast<Bytes>(sysconf(_SC_PAGESIZE))};
+                       field(24) * static_cast<Bytes>(sysconf(_SC_PAGESIZE)),
+                       (field(9) & exiting) != 0,
+                       (field(9) & only_forked) != 0};
 }
 
 Bytes Process::io() const

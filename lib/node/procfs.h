@@ -15,6 +15,8 @@ struct ProcessStat {
     Seconds children_cpu = 0; // Of the children that it has reaped.
     Bytes address_space = 0;
     Bytes resident = 0;
+    bool exiting = false;     // It may still be "R" for long, while the kernel frees its memory.
+    bool only_forked = false; // It has started no program of its own.
 };
 
 struct Waiting {

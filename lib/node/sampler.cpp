@@ -55,6 +55,15 @@ void keep_the_telling(std::vector<ProcessState>& processes)
         processes.push_back(std::move(next->second));
 }
 
+// srun forks a child that outlives it, to end the step should srun be killed.
+bool clears_up_after_srun(const ProcessStat& process)
+{
+    if (process.name != "srun" || !process.only_forked)
+        return false;
+    const auto parent = Process(process.parent).stat();
+    return !parent || parent->name != "srun" || parent->exiting;
+}
+
 } // namespace
 
 void thin_samples(std::vector<Sample>& samples)
@@ -272,7 +281,8 @@ std::optional<Seconds> Sampler::newest_start_of(std::string_view program) const
     return newest;
 }
 
-std::vector<Leftover> Sampler::leftovers(const StepCgroup& cgroup, const Record& record) const
+std::vector<Leftover> Sampler::leftovers(const StepCgroup& cgroup, const Record& record,
+                                         const std::function<bool(pid_t)>& was_signalled) const
 {
     constexpr Seconds window = 0.1;
     constexpr int looks = 5;
@@ -293,11 +303,15 @@ std::vector<Leftover> Sampler::leftovers(const StepCgroup& cgroup, const Record&
         sleep_for(window / looks);
     }
     std::vector<Leftover> left;
-    for (const pid_t pid : pids)
-        if (const auto stat = Process(pid).stat(); stat && stat->state != 'Z') {
-            const bool computed = stat->cpu + stat->children_cpu - cpu[pid] >= window * 0.25;
-            left.push_back({pid, stat->name, computed || (ready[pid] == looks && stat->state == 'R')});
-        }
+    for (const pid_t pid : pids) {
+        // Asked first: the tracer forgets a process once that has begun to exit.
+        const bool signalled = was_signalled(pid);
+        const auto stat = Process(pid).stat();
+        if (!stat || stat->exiting || clears_up_after_srun(*stat))
+            continue;
+        const bool computed = stat->cpu + stat->children_cpu - cpu[pid] >= window * 0.25;
+        left.push_back({pid, stat->name, computed || (ready[pid] == looks && stat->state == 'R'), signalled});
+    }
     return left;
 }
 

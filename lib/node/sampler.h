@@ -22,7 +22,8 @@ public:
     // When the youngest living process with a program of this name was first seen.
     std::optional<Seconds> newest_start_of(std::string_view program) const;
     // Watches for a tenth of a second what the tasks left behind, if anything.
-    std::vector<Leftover> leftovers(const StepCgroup& cgroup, const Record& record) const;
+    std::vector<Leftover> leftovers(const StepCgroup& cgroup, const Record& record,
+                                    const std::function<bool(pid_t)>& was_signalled) const;
 
 private:
     struct Tracked {
