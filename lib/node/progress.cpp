@@ -63,16 +63,15 @@ void name_output_files(Record& record)
 // Slurm's times for tasks are good only to 100 ms; the tracer's are exact.
 void settle_endings(Record& record)
 {
+    // The step's origin and the plugin's times are each rounded to a millisecond on their way here.
+    constexpr Seconds rounding = 0.001;
     Seconds last_end = 0;
     for (Task& task : record.tasks) {
-        last_end = std::max(last_end, task.end ? task.end->at : record.elapsed);
+        last_end = std::max(last_end, task.end ? task.end->at + rounding : record.elapsed);
         for (const Death& death : record.deaths)
             if (death.is_task && death.pid == task.pid && task.end) {
                 task.end->at = death.end.at;
                 task.program = death.program;
-                // The plugin's time was rounded on its way, and may lie before the signal that ended the
-                // task.
-                last_end = std::max(last_end, death.end.at);
             }
     }
     // slurmstepd kills what is left of every step, which ends no task.

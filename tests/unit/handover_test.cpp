@@ -108,6 +108,12 @@ TEST(a_task_that_is_reaped_within_a_millisecond_was_still_stopped_by_slurm)
     settle_endings(record);
     EXPECT(was_stopped_by_slurm(record, *record.tasks[0].end));
 
+    // One that traps the signal and exits with 0 leaves no death.
+    record.deaths.clear();
+    record.tasks[0].end = Ending{.at = 2.000};
+    settle_endings(record);
+    EXPECT(record.slurm_signal.has_value());
+
     record.slurm_signal->at = 2.1;
     settle_endings(record);
     EXPECT(!record.slurm_signal);
