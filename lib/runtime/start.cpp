@@ -32,13 +32,21 @@ constexpr Machine machines[] = {{EM_X86_64, "x86_64"},
 Obstacle blocked(const std::string& subject, int error, std::string headline, std::string detail,
                  std::string advice)
 {
-    // Where it is an interpreter that is missing, shells differ in their code.
     return {.subject = subject,
             .absent = error == ENOENT,
             .headline = std::move(headline),
             .detail = std::move(detail),
             .advice = std::move(advice),
-            .codes = error == ENOENT ? std::vector{error, 127, 126} : std::vector{error, 126}};
+            .codes = {error, error == ENOENT ? 127 : 126}};
+}
+
+// For these, some shells exit with 127 and others with 126.
+Obstacle lacks_interpreter(const std::string& subject, std::string headline, std::string detail,
+                           std::string advice)
+{
+    Obstacle obstacle = blocked(subject, ENOENT, std::move(headline), std::move(detail), std::move(advice));
+    obstacle.codes.push_back(126);
+    return obstacle;
 }
 
 // As Slurm and the shells search: a file that cannot be executed still counts, if there is no other.
@@ -71,9 +79,10 @@ std::optional<Obstacle> check_access(const std::string& path, const std::string&
         const std::string target = read_link(path);
         const std::string link = target.empty() ? "" : format(" It is a link to {}.", target);
         if (!script.empty())
-            return blocked(path, ENOENT, format("the interpreter {} is missing", path),
-                           format("The #! line of {} names {}, which does not exist.{}", script, path, link),
-                           "Name an interpreter that every node has.");
+            return lacks_interpreter(
+                path, format("the interpreter {} is missing", path),
+                format("The #! line of {} names {}, which does not exist.{}", script, path, link),
+                "Name an interpreter that every node has.");
         return blocked(path, ENOENT, format("{} is missing", name),
                        format("{} does not exist.{}", path, link),
                        "Check the path, and that it is on a filesystem which the nodes share.");
@@ -128,11 +137,12 @@ std::optional<Obstacle> check_script(const std::string& path, std::string_view h
                        "Begin it with a line such as #!/bin/bash, or start it through its interpreter.");
     if (!head.substr(0, head.find('\n')).ends_with('\r'))
         return std::nullopt;
-    Obstacle crlf = blocked(path, ENOENT, format("{} has Windows line endings", name),
-                            format("The lines of {} end in CRLF, so the carriage return becomes part of its "
-                                   "#! line.",
-                                   path),
-                            format("sed -i 's/\\r$//' {}", path));
+    Obstacle crlf =
+        lacks_interpreter(path, format("{} has Windows line endings", name),
+                          format("The lines of {} end in CRLF, so the carriage return becomes part of its "
+                                 "#! line.",
+                                 path),
+                          format("sed -i 's/\\r$//' {}", path));
     crlf.absent = false;
     return crlf;
 }
