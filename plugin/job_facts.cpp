@@ -124,8 +124,7 @@ Record begin_record(const Spank& spank, const Environment& environment)
     record.writer = built_in::version;
     record.key = make_key(spank, environment);
     record.job_name = text("SLURM_JOB_NAME", 256);
-    record.partition = text("SLURM_JOB_PARTITION", 256);
-    record.partition = record.partition.substr(0, record.partition.find(','));
+    record.partition = running_partition(text("SLURM_JOB_PARTITION", 256));
     record.job_nodes = text("SLURM_JOB_NODELIST", 16 * kibibyte);
     record.step_nodes = record.is_batch() ? record.key.node : text("SLURM_STEP_NODELIST", 16 * kibibyte);
     if (!record.is_batch()) {

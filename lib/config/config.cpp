@@ -65,15 +65,6 @@ std::string with_netif_as_table(std::string_view text)
     return join(lines, "\n");
 }
 
-Result<Value> parse_either_way(std::string_view text)
-{
-    auto document = parse_toml(text);
-    if (!document)
-        if (auto retried = parse_toml(with_netif_as_table(text)))
-            return retried;
-    return document;
-}
-
 // Blanks the line, or the last before it that holds anything. A table's keys go with its header, since they
 // would otherwise pass for another table's. A mode that was being set is taken as the one that harms no job.
 void drop_line(Strings& lines, std::size_t index)
@@ -90,20 +81,35 @@ void drop_line(Strings& lines, std::size_t index)
 }
 
 // One slip must not undo the rest of the file, such as a mode that keeps swhy away from jobs.
-std::optional<Value> salvage(std::string_view text, Error error)
+std::optional<Value> salvage(std::string_view text)
 {
     constexpr int most_lines = 20;
     const auto views = split(text, '\n');
     Strings lines(views.begin(), views.end());
-    for (int dropped = 0; dropped < most_lines && !lines.empty(); ++dropped) {
-        const auto number = parse_integer<std::size_t>(error.message.substr(0, error.message.find(':')));
-        drop_line(lines, std::max<std::size_t>(number.value_or(1), 1) - 1);
-        auto document = parse_toml(with_netif_as_table(join(lines, "\n")));
-        if (document)
+    for (int dropped = 0; dropped <= most_lines; ++dropped) {
+        auto parsed = parse_toml(with_netif_as_table(join(lines, "\n")));
+        if (Value* document = std::get_if<Value>(&parsed))
             return std::move(*document);
-        error = document.error();
+        drop_line(lines, static_cast<std::size_t>(std::max(std::get<Problem>(parsed).line, 1) - 1));
     }
     return std::nullopt;
+}
+
+// As much of it as can be read.
+std::optional<Value> read_document(std::string_view text, Config& config)
+{
+    auto parsed = parse_toml(text);
+    if (Value* document = std::get_if<Value>(&parsed))
+        return std::move(*document);
+    const Problem slip = std::get<Problem>(parsed);
+    parsed = parse_toml(with_netif_as_table(text));
+    if (Value* document = std::get_if<Value>(&parsed))
+        return std::move(*document);
+    auto rest = salvage(text);
+    config.problems.push_back(locate(config, {slip.line, format("{}; {}", printable(slip.message),
+                                                                rest ? "the lines that can be read apply"
+                                                                     : "the whole file is ignored")}));
+    return rest;
 }
 
 bool has_unknown_mode(const Value& table)
@@ -137,12 +143,16 @@ template <class T>
 T for_partition(const Config& config, std::string_view name, std::optional<T> PartitionConfig::*setting,
                 const T& fallback)
 {
-    // Of a job that asked for several, Slurm lists first the one that it runs in.
-    const auto found = config.partitions.find(name.substr(0, name.find(',')));
+    const auto found = config.partitions.find(running_partition(name));
     return found == config.partitions.end() ? fallback : (found->second.*setting).value_or(fallback);
 }
 
 } // namespace
+
+std::string_view running_partition(std::string_view listed)
+{
+    return listed.substr(0, listed.find(','));
+}
 
 Mode Config::mode_in(std::string_view partition) const
 {
@@ -166,7 +176,9 @@ std::string locate(const Config& config, const Problem& problem)
 
 Value built_in_rows(const char* table_text, std::string_view key)
 {
-    return parse_toml(table_text).value_or({})[key];
+    const auto parsed = parse_toml(table_text);
+    const Value* table = std::get_if<Value>(&parsed);
+    return table ? (*table)[key] : Value();
 }
 
 Config parse_config(std::string_view text, const std::string& path)
@@ -179,16 +191,9 @@ Config parse_config(std::string_view text, const std::string& path)
     }
     if (text.starts_with("\xef\xbb\xbf"))
         text.remove_prefix(3);
-    auto document = parse_either_way(text);
-    if (!document) {
-        auto rest = salvage(text, parse_toml(with_netif_as_table(text)).error());
-        config.problems.push_back(
-            format("{}:{}; {}", path, printable(document.error().message),
-                   rest ? "the lines that can be read apply" : "the whole file is ignored"));
-        if (!rest)
-            return config;
-        document = std::move(*rest);
-    }
+    const auto document = read_document(text, config);
+    if (!document)
+        return config;
     auto problems = decode_strictly(*document, config);
     check_values(*document, config, problems);
     std::stable_sort(problems.begin(), problems.end(),

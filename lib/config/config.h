@@ -52,6 +52,9 @@ struct Config {
     RuntimeCheck runtime_check_in(std::string_view partition) const;
 };
 
+// Older Slurm names all that a job asked for in SLURM_JOB_PARTITION, and first the one that it runs in.
+std::string_view running_partition(std::string_view listed);
+
 // An empty `path` is the system's file, which need not exist.
 Config load_config(const std::string& path);
 // As the command finds it: through SWHY_CONF, else the system's file.

@@ -1,6 +1,5 @@
 #include "config/toml.h"
 
-#include "base/format.h"
 #include "base/text.h"
 
 // Its own assertions would abort slurmstepd on some malformed files, which it otherwise reports.
@@ -46,7 +45,7 @@ Value convert(const toml::node& node)
 
 } // namespace
 
-Result<Value> parse_toml(std::string_view text)
+std::variant<Value, Problem> parse_toml(std::string_view text)
 {
     const toml::parse_result parsed = toml::parse(text);
     if (parsed)
@@ -54,8 +53,8 @@ Result<Value> parse_toml(std::string_view text)
     const std::string_view reason = parsed.error().description();
     // That is what the parser calls the end of the line.
     const bool left_open = contains(reason, "string: unescaped control characters");
-    return Error{format("{}: {}", parsed.error().source().begin.line,
-                        left_open ? "a quote is not closed, or holds a control character" : reason)};
+    return Problem{static_cast<int>(parsed.error().source().begin.line),
+                   std::string(left_open ? "a quote is not closed, or holds a control character" : reason)};
 }
 
 } // namespace swhy

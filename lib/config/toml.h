@@ -1,11 +1,10 @@
 #pragma once
 
-#include "base/result.h"
-#include "base/value.h"
+#include "base/fields.h"
 
 namespace swhy {
 
-// The error's message is "LINE: what is wrong". Every value knows its line.
-Result<Value> parse_toml(std::string_view text);
+// Every value knows its line.
+std::variant<Value, Problem> parse_toml(std::string_view text);
 
 } // namespace swhy

@@ -144,10 +144,7 @@ void Pinner::refuse_unmatched(const Selection& selection, const std::string& aut
         "no interface matches {}{}. This node has {}.", label(),
         reasons.empty() ? "" : ": " + printable(clip(join(reasons, "; "), 400)), interface_list(interfaces_));
 
-    Strings aliases;
-    for (const auto& entry : config_.netif.aliases)
-        aliases.push_back(entry.first);
-    const auto alias = contains(aliases, pinning_.spec) ? std::nullopt : closest(pinning_.spec, aliases);
+    const auto alias = alias_meant(pinning_.spec, config_);
     std::string network = rank_interfaces(interfaces_, config_, root_).network;
     // A name that the submit host has shows which network was meant.
     if (const Interface* meant =

@@ -188,6 +188,14 @@ Result<Spec> parse_spec(std::string_view text, const Config& config)
     return spec;
 }
 
+std::optional<std::string> alias_meant(std::string_view text, const Config& config)
+{
+    Strings aliases;
+    for (const auto& entry : config.netif.aliases)
+        aliases.push_back(entry.first);
+    return contains(aliases, text) ? std::nullopt : closest(text, aliases);
+}
+
 bool uses_auto(const Spec& spec)
 {
     return std::any_of(spec.begin(), spec.end(),

@@ -17,6 +17,8 @@ using Spec = std::vector<SpecItem>;
 
 Result<Spec> parse_spec(std::string_view text, const Config& config);
 bool uses_auto(const Spec& spec);
+// The site's alias that `text` looks like a slip for.
+std::optional<std::string> alias_meant(std::string_view text, const Config& config);
 
 struct Selection {
     const Interface* interface = nullptr; // Null where nothing matched, or `none` did.

@@ -5,6 +5,7 @@
 #include "base/hostlist.h"
 #include "config/built_in.h"
 #include "net/pin.h"
+#include "net/spec.h"
 #include "net/variables.h"
 #include "query/plugin_file.h"
 #include "runtime/table.h"
@@ -138,15 +139,12 @@ private:
                 warn(format("Slurm has no partition {}.", printable(name)),
                      advice(closest(name, partitions)));
         }
-        Strings aliases;
-        for (const auto& alias : config_.netif.aliases)
-            aliases.push_back(alias.first);
         for (const std::string& spec : specs) {
-            if (spec.empty() || contains(aliases, spec))
+            if (spec.empty() || config_.netif.aliases.contains(spec))
                 continue;
             if (const auto valid = net::check_spec(spec, config_); !valid)
                 warn(format("netif = \"{}\": {}.", printable(spec), valid.error().message), advice({}));
-            else if (const auto meant = closest(spec, aliases))
+            else if (const auto meant = net::alias_meant(spec, config_))
                 warn(format("netif = \"{}\" is no alias, so it is taken for an interface.", printable(spec)),
                      advice(meant));
         }
