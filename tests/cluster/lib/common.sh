@@ -51,5 +51,9 @@ within() {
 
 # On cgroup v2, slurmstepd 22.05 moves itself to the root cgroup, which a host's namespace does not allow.
 without_cgroup_noise() {
+    if [[ ! -e /sys/fs/cgroup/cgroup.controllers ]]; then
+        cat
+        return
+    fi
     sed -E '/ error: (common_file_write_uint32s: write pid|Unable to move pid [0-9]+ to init root|error unlocking cgroup)/d'
 }
