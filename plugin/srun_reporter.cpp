@@ -7,9 +7,9 @@
 #include "helpers/inspect/request.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 namespace swhy::plugin {
@@ -26,6 +26,7 @@ struct Reporter {
     Fd ended;  // Reads as closed once the step is over...
     Fd ending; // ...because this, its other end, was closed.
     std::optional<Thread> follower;
+    std::atomic_flag quiet_start_is_over; // Set by the follower or at the step's end, whichever is first.
     bool store_hangs = false; // The follower or the epilogue has found that out, and the other need not.
 
     Command helper(const char* action, Seconds timeout) const
@@ -51,10 +52,11 @@ Seconds quiet_start(std::uint32_t tasks)
 
 void follow()
 {
-    pollfd ended{reporter->ended.get(), POLLIN, 0};
-    if (!reporter->how.expect_warnings &&
-        poll(&ended, 1, Deadline(quiet_start(reporter->how.tasks)).milliseconds()) != 0)
-        return;
+    if (!reporter->how.expect_warnings) {
+        sleep_for(quiet_start(reporter->how.tasks));
+        if (reporter->quiet_start_is_over.test_and_set())
+            return;
+    }
     Command command = reporter->helper("follow", 180);
     command.input_fd = reporter->ended.get();
     static_cast<void>(run(command));
@@ -97,6 +99,11 @@ void stop_following()
 {
     if (!reporter || !reporter->follower)
         return;
+    // A follower that still sleeps ends with srun.
+    if (!reporter->how.expect_warnings && !reporter->quiet_start_is_over.test_and_set()) {
+        reporter->follower.reset();
+        return;
+    }
     // A byte, in case a child of srun holds this end too.
     static_cast<void>(write_all(reporter->ending.get(), "."));
     if (!reporter->store_hangs)

@@ -187,17 +187,21 @@ void prepare_job(const Spank& spank)
     // An srun in a batch job runs on a node, and must not take that node for the submit host.
     const bool in_job = spank_context() == S_CTX_LOCAL &&
                         (environment.contains("SLURM_JOB_ID") || option_value(own_options(0), "jobid", 0));
-    Submission submission = in_job
-                                ? unpack<Submission>(environment, submission_variable).value_or(Submission{})
-                                : survey_host(environment);
+    std::optional<Submission> submission;
     if (!in_job) {
-        carry(submission_variable, pack(submission));
+        submission = survey_host(environment);
+        carry(submission_variable, pack(*submission));
         carry(step_variable, "");
         carry(array_variable, "");
     }
     carry(launch_variable, "");
-    for (const auto& [name, value] : net::prepare_submission(self.options[netif], environment, self.config,
-                                                             submission.interfaces, !in_job))
+    const auto submit_interfaces = [&] {
+        return (in_job ? unpack<Submission>(environment, submission_variable) : submission)
+            .value_or(Submission{})
+            .interfaces;
+    };
+    for (const auto& [name, value] :
+         net::prepare_submission(self.options[netif], environment, self.config, submit_interfaces, !in_job))
         carry(name, value);
 
     auto requests = in_job

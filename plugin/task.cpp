@@ -73,9 +73,12 @@ std::shared_ptr<const Environment> environment_of(const Spank& spank)
     return copy;
 }
 
-// A home folder that hangs must not hold a job that has no use for it.
+// A home folder that hangs must not hold a job that has no use for it. A thread is the last resort, since on
+// a busy node the wait for its turn costs more than all the rest of this hook.
 net::PinResult seek_objections(const Spank& spank)
 {
+    if (auto changes = net::yield_without_waiting(step->pinned, *environment_of(spank), step->record.command))
+        return std::move(*changes);
     const auto seek = [environment = environment_of(spank)] {
         return net::yield_to_user(step->pinned, *environment, step->record.command);
     };

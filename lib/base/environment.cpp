@@ -36,13 +36,17 @@ std::string lookup(const StringMap& map, std::string_view name)
     return found == map.end() ? std::string() : found->second;
 }
 
-std::string find_program(std::string_view name, std::string_view search_path)
+std::string find_program(std::string_view name, std::string_view search_path,
+                         const std::function<bool(const std::string&)>& may_look_at)
 {
+    const auto is_found = [&](const std::string& path) {
+        return (!may_look_at || may_look_at(path)) && is_program(path);
+    };
     if (contains(name, "/"))
-        return is_program(std::string(name)) ? std::string(name) : std::string();
+        return is_found(std::string(name)) ? std::string(name) : std::string();
     for (const std::string_view folder : split(search_path, ':')) {
         std::string path = std::string(folder.empty() ? "." : folder).append("/").append(name);
-        if (is_program(path))
+        if (is_found(path))
             return path;
     }
     return {};

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <functional>
 #include <map>
 
 namespace swhy {
@@ -16,6 +17,7 @@ Environment current_environment();
 // Empty where it is not set.
 std::string lookup(const StringMap& map, std::string_view name);
 // The program that execvp would start, as found (links are not resolved); empty if there is none.
-std::string find_program(std::string_view name, std::string_view search_path);
+std::string find_program(std::string_view name, std::string_view search_path,
+                         const std::function<bool(const std::string&)>& may_look_at = {});
 
 } // namespace swhy

@@ -8,7 +8,9 @@
 #include <cstring>
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace swhy {
@@ -157,6 +159,20 @@ Result<Strings> list_folder(const std::string& path)
 bool exists(const std::string& path)
 {
     return faccessat(AT_FDCWD, path.c_str(), F_OK, AT_EACCESS) == 0;
+}
+
+Whereabouts cached_whereabouts(const std::string& path)
+{
+    const auto error_of = [](const std::string& name, std::uint64_t limits) {
+        open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED | limits};
+        const Fd found(static_cast<int>(syscall(SYS_openat2, AT_FDCWD, name.c_str(), &how, sizeof how)));
+        return found ? 0 : errno;
+    };
+    // A lookup that ends on an NFS mount point asks the server even so. This one ends past it.
+    if (path.empty() || error_of(path + "/-", 0) == ENOENT)
+        return Whereabouts::no_file;
+    const bool on_root = path.starts_with('/') && error_of(path, RESOLVE_NO_XDEV) == 0;
+    return on_root ? Whereabouts::root_filesystem : Whereabouts::unknown;
 }
 
 std::string read_link(const std::string& path)

@@ -49,6 +49,11 @@ Status make_folders(const std::string& path, mode_t mode = 0700);
 // Names, sorted, without "." and "..".
 Result<Strings> list_folder(const std::string& path);
 bool exists(const std::string& path);
+
+enum class Whereabouts { no_file, root_filesystem, unknown };
+// From the kernel's cache of names alone, so it never waits for a filesystem. Unknown before Linux 5.12.
+Whereabouts cached_whereabouts(const std::string& path);
+
 // Both are empty on failure.
 std::string read_link(const std::string& path);
 std::string real_path(const std::string& path);

@@ -38,7 +38,7 @@ Status check_spec(std::string_view spec, const Config& config)
 }
 
 StringMap prepare_submission(const std::optional<std::string>& option, const Environment& environment,
-                             const Config& config, const std::vector<Interface>& here, bool new_job,
+                             const Config& config, const ListInterfaces& here, bool new_job,
                              const std::string& root)
 {
     StringMap changes;
@@ -58,7 +58,7 @@ StringMap prepare_submission(const std::optional<std::string>& option, const Env
 
     const bool resolved = !new_job && !lookup(environment, carried::automatic).empty();
     if (!resolved && (spec.empty() ? site_uses_auto(config) : spec_uses_auto(spec, config)))
-        if (const Ranking ranking = rank_interfaces(here, config, root); !ranking.network.empty()) {
+        if (const Ranking ranking = rank_interfaces(here(), config, root); !ranking.network.empty()) {
             changes[carried::automatic] = ranking.network;
             changes[carried::why] = format("on {}, {}", host_name(), ranking.why);
         }

@@ -27,18 +27,21 @@ bool mentions(std::string_view text, std::string_view parameter)
     });
 }
 
+using MayOpen = std::function<bool(const std::string& path)>;
+
 class UserSettings {
 public:
-    UserSettings(const Environment& environment, const Strings& command) : environment_(environment)
+    UserSettings(const Environment& environment, const Strings& command, MayOpen may_open)
+        : environment_(environment), may_open_(std::move(may_open))
     {
         const std::string path = lookup(environment, "PATH");
         places_["home"] = lookup(environment, "HOME");
         places_["prefix"] = lookup(environment, "OPAL_PREFIX");
-        if (const std::string launcher = find_program("mpirun", path);
+        if (const std::string launcher = find_program("mpirun", path, may_open_);
             places_["prefix"].empty() && !launcher.empty())
             places_["prefix"] = dir_name(dir_name(real_path(launcher)));
         commands_ = join(command, " ") + "\n";
-        if (const std::string program = command.empty() ? "" : find_program(command[0], path);
+        if (const std::string program = command.empty() ? "" : find_program(command[0], path, may_open_);
             !program.empty())
             if (read_head(program, 2).value_or("") == "#!")
                 commands_ += read_head(program, longest_text).value_or("");
@@ -66,26 +69,26 @@ private:
     const std::string& content(const std::string& path)
     {
         const auto [entry, added] = files_.try_emplace(path);
-        if (added)
+        if (added && may_open_(path))
             entry->second = read_head(path, longest_text).value_or("");
         return entry->second;
     }
 
     const Environment& environment_;
+    MayOpen may_open_;
     StringMap places_;
     StringMap files_;
     std::string commands_;
 };
 
-} // namespace
-
-PinResult yield_to_user(const PinResult& pinned, const Environment& environment, const Strings& command)
+PinResult find_changes(const PinResult& pinned, const Environment& environment, const Strings& command,
+                       MayOpen may_open)
 {
     PinResult changes;
     if (pinned.contested.empty() || !pinned.pinning)
         return changes;
     const bool from_site = pinned.pinning->source == "site";
-    UserSettings settings(environment, command);
+    UserSettings settings(environment, command, std::move(may_open));
     std::string owned = lookup(pinned.set, carried::owned);
     Strings left_unset, given_names;
     for (const Variable& row : pinned.contested) {
@@ -120,6 +123,25 @@ PinResult yield_to_user(const PinResult& pinned, const Environment& environment,
                                            join_and(left_unset), join_and(given_names)),
                                     "Remove the exclude for --netif to apply there too."});
     return changes;
+}
+
+} // namespace
+
+PinResult yield_to_user(const PinResult& pinned, const Environment& environment, const Strings& command)
+{
+    return find_changes(pinned, environment, command, [](const std::string&) { return true; });
+}
+
+std::optional<PinResult> yield_without_waiting(const PinResult& pinned, const Environment& environment,
+                                               const Strings& command)
+{
+    bool complete = true;
+    PinResult changes = find_changes(pinned, environment, command, [&](const std::string& path) {
+        const Whereabouts whereabouts = complete ? cached_whereabouts(path) : Whereabouts::unknown;
+        complete = whereabouts != Whereabouts::unknown;
+        return whereabouts == Whereabouts::root_filesystem;
+    });
+    return complete ? std::optional(std::move(changes)) : std::nullopt;
 }
 
 } // namespace swhy::net

@@ -70,6 +70,22 @@ TEST(reads_are_bounded_and_never_block)
     EXPECT_HAS(read_file(scratch.path("fifo")).error().message, "not a regular file");
 }
 
+TEST(the_cache_of_names_claims_only_what_it_knows)
+{
+    const test::Scratch scratch;
+    EXPECT(cached_whereabouts(scratch.write("file", "")) != Whereabouts::no_file);
+    EXPECT(cached_whereabouts(scratch.path()) != Whereabouts::no_file);
+    EXPECT(cached_whereabouts(scratch.path("never-looked-up")) == Whereabouts::unknown);
+    EXPECT(!exists(scratch.path("absent")));
+    EXPECT(cached_whereabouts(scratch.path("absent")) != Whereabouts::root_filesystem);
+
+    EXPECT_EQ(symlink("/proc/version", scratch.path("link").c_str()), 0);
+    for (const std::string& elsewhere : Strings{"/proc", "/proc/version", scratch.path("link"), "."}) {
+        EXPECT(exists(elsewhere));
+        EXPECT(cached_whereabouts(elsewhere) == Whereabouts::unknown);
+    }
+}
+
 TEST(a_command_gives_its_streams_and_status)
 {
     const auto output =

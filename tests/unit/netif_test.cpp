@@ -36,8 +36,9 @@ struct Job {
 
     Job& submit(const std::optional<std::string>& option, bool new_job = true)
     {
-        for (const auto& [name, value] : prepare_submission(
-                 option, environment, config, record.submission->interfaces, new_job, root.path()))
+        const auto here = [this] { return record.submission->interfaces; };
+        for (const auto& [name, value] :
+             prepare_submission(option, environment, config, here, new_job, root.path()))
             if (value.empty())
                 environment.erase(name);
             else
@@ -239,6 +240,23 @@ TEST(an_include_never_stands_beside_an_exclude)
 
     job.environment[exclude] = "lo";
     EXPECT(!job.on("n2").set.contains(include));
+}
+
+TEST(settings_that_would_take_a_wait_are_never_taken_for_absent)
+{
+    Job job;
+    job.environment["HOME"] = job.root.path("home");
+    const PinResult pinned = job.submit("ens5").on("n1");
+    job.root.write("home/.openmpi/mca-params.conf", "btl_tcp_if_exclude = lo\n");
+    const PinResult changes = yield_to_user(pinned, job.environment, {"true"});
+    EXPECT_EQ(changes.unset.size(), 1);
+    EXPECT_EQ(yield_without_waiting(pinned, job.environment, {"true"}).value_or(changes).unset,
+              changes.unset);
+
+    // The same file, by way of another filesystem.
+    job.environment["HOME"] = "/proc/self/root" + job.root.path("home");
+    EXPECT_EQ(yield_to_user(pinned, job.environment, {"true"}).unset, changes.unset);
+    EXPECT(!yield_without_waiting(pinned, job.environment, {"true"}));
 }
 
 TEST(open_mpi_gets_a_network_that_every_node_understands)
