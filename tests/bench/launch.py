@@ -91,7 +91,7 @@ def launch(plugin: Plugin) -> bool:
         }
         return report(f"srun -N3 true, {tasks} tasks", in_turn(plugin, rounds, arms), 1.05)
 
-    return all([with_tasks(3, 100, 6), with_tasks(48, 50, 3)])
+    return all([with_tasks(3, 250, 8), with_tasks(48, 50, 3)])
 
 
 def inside_job(plugin: Plugin, title: str, work: str, rounds: int, target: float) -> bool:
@@ -125,7 +125,7 @@ def processes(plugin: Plugin) -> bool:
     loop = "for ((i = 0; i < {}; i++)); do /bin/true; done"
     # Short rounds drift least, and what a step costs once weighs more in them.
     held = inside_job(plugin, "1,000 short processes", loop.format(1000), 100, 1.03)
-    inside_job(plugin, "20,000 short processes", loop.format(20000), 6, 1.03)
+    inside_job(plugin, "20,000 short processes", loop.format(20000), 10, 1.03)
     plugin.trace_on(NODES)
     return held
 
