@@ -7,6 +7,7 @@
 #include "net/pin.h"
 #include "net/spec.h"
 #include "net/variables.h"
+#include "node/tracer.h"
 #include "query/plugin_file.h"
 #include "runtime/table.h"
 #include "store/journal.h"
@@ -325,7 +326,7 @@ private:
             !problem.empty())
             return warn(format("It did not load on {}: {}. {}", host_, clip(problem, 400), without),
                         "It needs a kernel with BTF, and /sys/fs/bpf mounted. Then restart slurmd.");
-        if (exists(format("/sys/fs/bpf/swhy-{}-v1", host_)))
+        if (node::tracer_is_loaded())
             return ok(format("Loaded on {}.", host_));
         if (geteuid() == 0 && latest_.contains(host_))
             return warn(format("It is not loaded on {}. {}", host_, without),
