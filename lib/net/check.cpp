@@ -30,13 +30,15 @@ constexpr Seconds probe_lifetime = 240;
 struct Message {
     std::string job;
     std::string nodes; // Of the step.
+    Mode mode = Mode::on;
     std::optional<CheckedHost> hello;
     std::vector<Call> calls;
 };
 
 void describe(Fields& field, Message& message)
 {
-    field("job", message.job)("nodes", message.nodes)("hello", message.hello)("calls", message.calls);
+    field("job", message.job)("nodes", message.nodes)("mode", message.mode);
+    field("hello", message.hello)("calls", message.calls);
 }
 
 // srun keeps lines of different tasks apart only up to 1 KiB, so a message goes in pieces, ended by a full
@@ -213,6 +215,7 @@ void Session::take_line(std::string_view line)
     if (nodes_.empty()) {
         nodes_ = expand_hosts(message->nodes);
         report_.job = message->job;
+        report_.mode = message->mode;
     }
     if (!message->hello)
         results_[name] = std::move(message->calls);
@@ -317,8 +320,9 @@ Status run_probe(const Config& config, const std::string& token, const Strings& 
     const CheckedHost self{
         {name, dialer->port(), interfaces_to_try(config), lookup(environment, "SWHY_CIDR")},
         runtime::check_node(config, environment, command)};
-    Status sent = send_message(
-        name, {lookup(environment, "SLURM_JOB_ID"), lookup(environment, "SLURM_STEP_NODELIST"), self});
+    Status sent =
+        send_message(name, {lookup(environment, "SLURM_JOB_ID"), lookup(environment, "SLURM_STEP_NODELIST"),
+                            config.mode_in(lookup(environment, "SLURM_JOB_PARTITION")), self});
 
     bool dialling = false;
     const auto take_plan = [&](std::string_view line) {
@@ -350,7 +354,7 @@ void describe(Fields& field, CheckedHost& checked)
 
 void describe(Fields& field, CheckReport& report)
 {
-    field("job", report.job)("hosts", report.hosts)("networks", report.survey.networks);
+    field("job", report.job)("mode", report.mode)("hosts", report.hosts)("networks", report.survey.networks);
     field("netif", report.survey.netif)("driver_address", report.survey.driver_address);
     field("driver_netif", report.survey.driver_netif)("findings", report.survey.findings);
 }

@@ -15,6 +15,7 @@ struct CheckedHost {
 
 struct CheckReport {
     std::string job;
+    Mode mode = Mode::on;           // The site's, in the job's partition.
     std::vector<CheckedHost> hosts; // The submit host, then the nodes.
     SurveyReport survey;            // With the runtimes' findings too.
 };

@@ -115,6 +115,17 @@ each_node() {
         "[\"$FABRIC\",\"198.51.100.10\",[\"login\",\"n1\",\"n2\"]]"
 }
 
+@test "swhy check says so where the site's mode makes --netif do nothing" {
+    configure '[partition.urgent]' 'mode = "record"'
+    run alice swhy check -p urgent "--netif=$FABRIC"
+    assert_output 'Note +--netif has no effect'
+    run alice swhy check -p urgent --json
+    assert_equal "$(jq -r .mode <<<"${lines[0]}")" record
+    run alice swhy check -p main "--netif=$FABRIC"
+    assert_success
+    refute_output 'no effect'
+}
+
 @test "swhy check gives up on a node that drops packets, and names it" {
     on n3 'nft add table inet deaf; nft add chain inet deaf in "{ type filter hook input priority 0; }"
         nft add rule inet deaf in iifname enp7s0 tcp flags syn drop'
