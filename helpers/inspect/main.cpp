@@ -118,14 +118,27 @@ int srun_epilogue(const Config& config, const Record& about, bool interactive)
 // rarely, until it says on standard input that the step is over.
 int follow(const Config& config, const Record& about)
 {
+    constexpr int stragglers_ms = 300;
+    const auto step_ends_within = [](int milliseconds) {
+        pollfd srun{STDIN_FILENO, POLLIN, 0};
+        return poll(&srun, 1, milliseconds) != 0;
+    };
+    const auto look = [&] {
+        alarm(5); // The way out of a store that hangs.
+        std::vector<Record> records = read_related(config, about);
+        alarm(0);
+        return records;
+    };
     inspect::Told told;
     bool last = false;
     for (int pause_ms = 200; !last && pause_ms < 60'000; pause_ms *= 2) {
-        pollfd srun{STDIN_FILENO, POLLIN, 0};
-        last = poll(&srun, 1, pause_ms) != 0;
-        alarm(5); // The way out of a store that hangs.
-        const std::vector<Record> records = read_related(config, about);
-        alarm(0);
+        last = step_ends_within(pause_ms);
+        std::vector<Record> records = look();
+        // Other nodes may be about to give the same warning, and belong on its line.
+        if (inspect::Told trial = told; !last && !inspect::new_warnings(records, trial).empty()) {
+            last = step_ends_within(stragglers_ms);
+            records = look();
+        }
         print(STDOUT_FILENO, inspect::new_warnings(records, told));
     }
     return 0;
