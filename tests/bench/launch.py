@@ -115,7 +115,7 @@ def cpu(plugin: Plugin) -> bool:
         children = sum(map(int, (folder / "stat").read_text().split()[15:17])) / 100
     share = (own + children) / seconds
     print(f"A CPU-bound job: swhy used {(own + children) * 1000:.0f} ms of CPU in its first {seconds} s, {share:.2%} of one core")
-    inside_job(plugin, "The same by the clock", "head -c 1500M /dev/zero | md5sum >/dev/null", 10, 1.005)
+    inside_job(plugin, "The same by the clock", "head -c 1500M /dev/zero | md5sum >/dev/null", 24, 1.005)
     return share < 0.005
 
 
