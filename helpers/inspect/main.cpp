@@ -67,6 +67,9 @@ std::vector<Record> read_settled(const Config& config, const Record& about)
     }
 }
 
+// Other nodes may be about to give the same warning, and belong on its line.
+constexpr Seconds straggler_patience = 0.3;
+
 bool told_of_refusal(const std::vector<Record>& records)
 {
     return std::any_of(records.begin(), records.end(),
@@ -89,6 +92,10 @@ int speak_for_batch(const Config& config, inspect::Request& request, bool with_s
     std::vector<Record> records;
     if (with_store)
         records = ended && !is_healthy(own) ? read_settled(config, own) : read_related(config, own);
+    if (!ended && inspect::has_new_warnings(records, request.told)) {
+        sleep_for(straggler_patience);
+        records = read_related(config, own);
+    }
     records.push_back(own);
     std::string text = inspect::new_warnings(records, request.told);
     const bool told = told_of_refusal(records);
@@ -118,7 +125,6 @@ int srun_epilogue(const Config& config, const Record& about, bool interactive)
 // rarely, until it says on standard input that the step is over.
 int follow(const Config& config, const Record& about)
 {
-    constexpr int stragglers_ms = 300;
     const auto step_ends_within = [](int milliseconds) {
         pollfd srun{STDIN_FILENO, POLLIN, 0};
         return poll(&srun, 1, milliseconds) != 0;
@@ -134,9 +140,8 @@ int follow(const Config& config, const Record& about)
     for (int pause_ms = 200; !last && pause_ms < 60'000; pause_ms *= 2) {
         last = step_ends_within(pause_ms);
         std::vector<Record> records = look();
-        // Other nodes may be about to give the same warning, and belong on its line.
-        if (inspect::Told trial = told; !last && !inspect::new_warnings(records, trial).empty()) {
-            last = step_ends_within(stragglers_ms);
+        if (!last && inspect::has_new_warnings(records, told)) {
+            last = step_ends_within(Deadline(straggler_patience).milliseconds());
             records = look();
         }
         print(STDOUT_FILENO, inspect::new_warnings(records, told));

@@ -57,4 +57,9 @@ std::string new_warnings(const std::vector<Record>& records, Told& told)
     return text;
 }
 
+bool has_new_warnings(const std::vector<Record>& records, Told told)
+{
+    return !new_warnings(records, told).empty();
+}
+
 } // namespace swhy::inspect

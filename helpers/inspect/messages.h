@@ -12,5 +12,6 @@ std::string epilogue(const Verdict& verdict, bool told_of_refusal = false);
 // Lines for the warnings in these records that `told` lacks: nodes that say the same are folded, and one
 // output gets only a few lines in all.
 std::string new_warnings(const std::vector<Record>& records, Told& told);
+bool has_new_warnings(const std::vector<Record>& records, Told told);
 
 } // namespace swhy::inspect
