@@ -106,8 +106,9 @@ private:
         if (runtime.version.empty())
             return;
         runtime.reference = find_reference(runtime, seen, record_, runtimes_, record_.variables);
+        // A shim may have told 3.11.2, where the file that it runs tells only 3.11.
         for (RuntimeVersion& known : facts_.runtimes)
-            if (known.name == runtime.name && known.version == runtime.version) {
+            if (known.name == runtime.name && (known.version + ".").starts_with(runtime.version + ".")) {
                 if (!known.reference && runtime.reference)
                     known = std::move(runtime);
                 return;

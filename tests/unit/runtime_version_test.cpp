@@ -308,6 +308,23 @@ TEST(inspection_tells_once_and_never_blames_the_host_for_a_container)
     EXPECT(!contained.launch(RuntimeCheck::block, "julia>=1.12").refusal);
 }
 
+TEST(a_file_that_tells_less_of_a_known_version_is_no_second_runtime)
+{
+    const Scratch scratch;
+    const auto versions_beside = [&](const char* told_by_shim) {
+        Record record{.command = {"/bin/sh"}};
+        record.runtime.runtimes = {{.name = "python", .version = told_by_shim}};
+        record.runtime.programs = {{.path = scratch.write("bin/python3.1", binary)}};
+        inspect({}, record);
+        Strings versions;
+        for (const RuntimeVersion& runtime : record.runtime.runtimes)
+            versions.push_back(runtime.version);
+        return join(versions, " ");
+    };
+    EXPECT_EQ(versions_beside("3.1.2"), "3.1.2");
+    EXPECT_EQ(versions_beside("3.11.2"), "3.11.2 3.1");
+}
+
 TEST(packages_are_found_behind_libraries_and_console_scripts)
 {
     const Scratch scratch;
