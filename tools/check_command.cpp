@@ -113,7 +113,8 @@ void present(const Call& call, const Value& report)
     if (!uses.empty())
         blank_line();
     labelled_list("Use", uses, Style::green);
-    if (const std::string& mode = report["mode"].text(); mode != "on" && !report["netif"].text().empty())
+    if (const std::string& mode = report["mode"].text();
+        (mode == "record" || mode == "off") && !report["netif"].text().empty())
         labelled("Note",
                  format("--netif has no effect until the admins change swhy's mode in this partition from "
                         "\"{}\" to \"on\".",
