@@ -138,6 +138,7 @@ void begin(const Spank& spank)
 
     step = new Step{std::move(config), mode, origin, begin_record(spank, environment)};
     step->shared = new (page) Shared;
+    step->record.record_only = mode == Mode::record;
     runtime::note_cpu(step->record);
     read_requests(environment);
     if (mode == Mode::on)

@@ -6,6 +6,8 @@
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
 
+#include <algorithm>
+
 namespace swhy {
 namespace {
 
@@ -61,6 +63,16 @@ Finding find_cause(const Story& story)
     return rules::nothing_found(story);
 }
 
+void qualify_netif_advice(const Story& story, Finding& cause)
+{
+    const auto names_netif = [](const std::string& advice) { return contains(advice, "--netif"); };
+    const auto only_recorded = [](const Record* record) { return record->record_only; };
+    if (std::any_of(cause.advice.begin(), cause.advice.end(), names_netif) &&
+        std::any_of(story.records.begin(), story.records.end(), only_recorded))
+        cause.advice.emplace_back("--netif has no effect until the admins change swhy's mode in this "
+                                  "partition from \"record\" to \"on\".");
+}
+
 // What Slurm would have said, for a job that it has forgotten.
 std::string implied_state(const Story& story, const Finding& cause)
 {
@@ -104,6 +116,7 @@ Verdict diagnose(const Evidence& evidence, const Signatures& signatures)
         story.first && story.first->inferred && !name_of(verdict.cause.kind).starts_with("oom.");
     if (explains_first && verdict.cause.confidence == Confidence::confirmed)
         verdict.cause.confidence = Confidence::likely;
+    qualify_netif_advice(story, verdict.cause);
     verdict.name = evidence.slurm          ? evidence.slurm->name
                    : story.records.empty() ? ""
                                            : story.records.front()->job_name;

@@ -68,7 +68,8 @@ void describe(Fields& field, Record& record)
     field("tasks", record.tasks)("deaths", record.deaths)("backtrace", record.backtrace);
     field("slurm_signal", record.slurm_signal)("controller", record.controller)("memory", record.memory);
     field("activity", record.activity)("full_disks", record.full_disks)("traced", record.traced);
-    field("dropped_events", record.dropped_events)("missing", record.missing);
+    field("record_only", record.record_only)("dropped_events", record.dropped_events);
+    field("missing", record.missing);
 }
 
 bool was_stopped_by_slurm(const Record& record, const Ending& end)

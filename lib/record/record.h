@@ -131,6 +131,7 @@ struct Record {
     Activity activity;
     std::vector<FullDisk> full_disks;
 
+    bool record_only = false; // The site's mode let swhy change nothing, so --netif had no effect.
     bool traced = false;
     std::uint32_t dropped_events = 0;
     Strings missing; // Evidence that could not be had, and why.

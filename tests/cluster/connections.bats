@@ -18,6 +18,14 @@ python_job() {
     assert_cause_names '192\.0\.2\.1:7001' 'through mgmt0' "--netif=$FABRIC"
 }
 
+@test "in mode record, the advice to use --netif says that it does nothing yet" {
+    configure 'mode = "record"'
+    python_job -N2 "--netif=$FABRIC" 'time.sleep(30) if os.environ["SLURM_PROCID"] == "0" else socket.create_connection(("n1", 7001))'
+    wait_job
+    assert_cause net.unreachable n2
+    assert_cause_names "--netif=$FABRIC" '--netif has no effect until the admins'
+}
+
 @test "a connect that was retried and then worked is no failure" {
     python_job 'client = socket.socket()
 server = socket.socket()

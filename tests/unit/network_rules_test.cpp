@@ -1,3 +1,4 @@
+#include "diagnose/diagnose.h"
 #include "diagnose/rules/network.h"
 #include "unit.h"
 
@@ -143,6 +144,20 @@ TEST(without_the_tracer_the_log_is_enough_for_likely)
     job.log({"connect to 192.0.2.10 port 8786 failed: No route to host"});
     EXPECT_HAS(told(rules::unreachable(job.story())), "likely: could not reach 192.0.2.10:8786");
     EXPECT_HAS(told(rules::unreachable(job.story())), "198.51.100.10:8786");
+}
+
+TEST(advice_to_use_netif_says_where_the_mode_makes_it_do_nothing)
+{
+    Job job;
+    job.dial("192.0.2.2", 99.9);
+    job.add_node(2);
+    const auto advice = [&] { return join(diagnose(job.evidence, job.signatures).cause.advice, " "); };
+    EXPECT_HAS(advice(), "--netif=198.51.100.0/24");
+    EXPECT_LACKS(advice(), "no effect");
+    job.n1().record_only = true;
+    EXPECT_HAS(advice(), "--netif has no effect until the admins");
+    job.n1().network.connections.clear();
+    EXPECT_LACKS(advice(), "--netif");
 }
 
 TEST(redialling_hangs_a_job_only_if_nothing_else_works)
