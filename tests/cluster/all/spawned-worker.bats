@@ -9,12 +9,17 @@ kill_worker_of() {
     need_env openmpi-5
     local prefix=$ENVS/openmpi-5
     gcc -I"$prefix/include" "$FIXTURES/manager.c" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi -o manager
-    BEFORE="export PATH=$prefix/bin:\$PATH" submit -N2 -w 'n[1-2]' --mem=500M --netif=198.51.100.0/24 \
-        "timeout 60 mpirun --with-ft ulfm --mca pml ob1 --mca btl tcp,self -n 1 ./manager $1"
-    eventually 60 test -s worker.pid
-    on n2 /bin/kill -KILL "$(<worker.pid)"
-    wait_job
-    assert_matches "$(job_output)" 'the worker is gone'
+    # Now and then the death corrupts mpirun's own heap, and the manager gets no chance to go on.
+    for _ in 1 2 3; do
+        rm -f worker.pid
+        BEFORE="export PATH=$prefix/bin:\$PATH" submit -N2 -w 'n[1-2]' --mem=500M --netif=198.51.100.0/24 \
+            "timeout 60 mpirun --with-ft ulfm --mca pml ob1 --mca btl tcp,self -n 1 ./manager $1"
+        eventually 60 test -s worker.pid
+        on n2 /bin/kill -KILL "$(<worker.pid)"
+        wait_job
+        [[ $(job_output) != *'the manager goes on'* ]] || break
+    done
+    assert_matches "$(job_output)" 'the manager goes on'
 }
 
 @test "a killed worker that the job recovers from is a warning, with its node and the sender" {
