@@ -21,6 +21,13 @@ std::string shown(std::string_view text)
     return printable(clip(text, 60));
 }
 
+bool is_quoted(std::string_view text, std::string_view expected)
+{
+    if (expected == "true or false")
+        return text == "true" || text == "false";
+    return expected != "a table" && !text.empty() && text.find_first_not_of("0123456789+-._") == text.npos;
+}
+
 } // namespace
 
 std::optional<std::size_t> find_name(EnumNames names, std::string_view name)
@@ -33,11 +40,11 @@ std::optional<std::size_t> find_name(EnumNames names, std::string_view name)
 
 bool Coding::wrong_type(const Value& value, std::string_view key, std::string_view expected)
 {
-    const char* fix = !strict                                    ? ""
-                      : expected == "text"                       ? "; put it in quotes"
-                      : expected == "a list"                     ? "; put it in [brackets]"
-                      : value.is_text() && expected != "a table" ? "; leave out the quotes"
-                                                                 : "";
+    const char* fix = !strict                             ? ""
+                      : expected == "text"                ? "; put it in quotes"
+                      : expected == "a list"              ? "; put it in [brackets]"
+                      : is_quoted(value.text(), expected) ? "; leave out the quotes"
+                                                          : "";
     report(*this, value, format("{} must be {}, not {}{}", shown(key), expected, value.type_name(), fix));
     return false;
 }

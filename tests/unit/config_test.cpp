@@ -16,9 +16,17 @@ TEST(faults_are_located_and_the_rest_applies)
 {
     const Config config = parse_config("stor = \"/s\"\ntracer = \"no\"\nmode = \"of\"\nkeep_days = 7\n", "f");
     EXPECT_EQ(config.problems, (Strings{"f:1: unknown key stor; did you mean store?",
-                                        "f:2: tracer must be true or false, not text; leave out the quotes",
+                                        "f:2: tracer must be true or false, not text",
                                         "f:3: mode must be one of \"on\", \"record\", \"off\", not \"of\""}));
     EXPECT_EQ(config.keep_days, 7);
+}
+
+TEST(quotes_are_blamed_only_where_the_value_would_do_without_them)
+{
+    for (const char* text : {"tracer = \"false\"", "keep_days = \"90\""})
+        EXPECT_HAS(parse_config(text, "f").problems.at(0), "leave out the quotes");
+    for (const char* text : {"tracer = \"1\"", "keep_days = \"ninety\""})
+        EXPECT_LACKS(parse_config(text, "f").problems.at(0), "quotes");
 }
 
 TEST(broken_syntax_is_located)
