@@ -59,11 +59,14 @@ void find_heterogeneous_job(const Environment& environment, RecordKey& key)
 {
     constexpr std::uint32_t most_parts = 128;
     const std::uint32_t parts = std::min(number_in(environment, "SLURM_HET_SIZE").value_or(0), most_parts);
-    for (std::uint32_t offset = 0; offset < parts; ++offset)
-        if (number_in(environment, format("SLURM_JOB_ID_HET_GROUP_{}", offset)) == key.job) {
-            key.het_job = number_in(environment, "SLURM_JOB_ID_HET_GROUP_0");
-            key.het_offset = offset;
-        }
+    // An srun that makes its own allocation sets only the older name.
+    for (const char* prefix : {"SLURM_JOB_ID_HET_GROUP", "SLURM_JOB_ID_PACK_GROUP"})
+        for (std::uint32_t offset = 0; offset < parts; ++offset)
+            if (number_in(environment, format("{}_{}", prefix, offset)) == key.job) {
+                key.het_job = number_in(environment, format("{}_0", prefix));
+                key.het_offset = offset;
+                return;
+            }
 }
 
 RecordKey make_key(const Spank& spank, const Environment& environment)

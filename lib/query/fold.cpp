@@ -118,8 +118,9 @@ public:
                 warnings_.add(likeness(warning, outcome), warning, outcome);
         }
         const auto rank = [&](const Bunch& bunch) {
-            return std::tuple(bunch.first->kind != Kind::none,
-                              plurality == Plurality::parts ? depth(*bunch.first) : 0, bunch.count);
+            const bool parts = plurality == Plurality::parts;
+            return std::tuple(bunch.first->kind != Kind::none, parts ? depth(*bunch.first) : 0,
+                              parts && bunch.first->node, bunch.count);
         };
         std::stable_sort(causes_.list.begin(), causes_.list.end(),
                          [&](const Bunch& a, const Bunch& b) { return rank(a) > rank(b); });
@@ -302,8 +303,12 @@ private:
         verdict.cause = *first.first;
         verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
         verdict.consequences = first.members[0]->verdict.consequences;
+        // Slurm gives srun's status to every part, also to one in which nothing failed.
+        const auto is_echo = [&](const Finding& cause) {
+            return cause.kind == first.first->kind && first.first->node && !cause.node;
+        };
         for (const Bunch& other : causes_.list)
-            if (&other != &first && other.first->kind != Kind::none) {
+            if (&other != &first && other.first->kind != Kind::none && !is_echo(*other.first)) {
                 verdict.consequences.push_back(*other.first);
                 verdict.consequences.back().summary =
                     format("in {}, {}", other.members[0]->verdict.job, other.first->summary);
