@@ -128,12 +128,12 @@ void carry(const std::string& name, const std::string& value)
         setenv(name.c_str(), value.c_str(), 1);
 }
 
-bool is_off_everywhere(const Config& config)
+// The partition is not known until the controller has the job.
+bool applies_anywhere(const Config& config, Mode mode)
 {
-    for (const auto& [name, partition] : config.partitions)
-        if (config.mode_in(name) != Mode::off)
-            return false;
-    return config.mode == Mode::off;
+    return config.mode == mode ||
+           std::any_of(config.partitions.begin(), config.partitions.end(),
+                       [&](const auto& partition) { return config.mode_in(partition.first) == mode; });
 }
 
 Launch describe_launch(const Strings& options, const Strings& command, const Environment& environment)
@@ -178,11 +178,13 @@ void prepare_job(const Spank& spank)
 {
     State& self = state();
     self.config = load_config(spank.config_file());
-    self.active = !is_off_everywhere(self.config);
+    const bool may_refuse = applies_anywhere(self.config, Mode::on);
+    self.active = may_refuse || applies_anywhere(self.config, Mode::record);
     if (!self.active)
         return;
     const Environment environment = current_environment();
-    refuse_if_malformed(environment);
+    if (may_refuse)
+        refuse_if_malformed(environment);
 
     // An srun in a batch job runs on a node, and must not take that node for the submit host.
     const bool in_job = spank_context() == S_CTX_LOCAL &&
@@ -221,10 +223,12 @@ void launch_step(const Spank& spank)
     const Strings options = own_options(command.size());
     Record step;
     step.launch = describe_launch(options, command, environment);
+    // In mode "record" no variable names the step that srun runs in.
+    if (step.launch->parent_step.empty())
+        step.launch->parent_step = after(read_value("/proc/self/cgroup"), "/step_", "/\n");
     // Within a step, a child that got stuck on the store would drain the node.
-    const bool within_step =
-        !step.launch->parent_step.empty() || contains(read_value("/proc/self/cgroup"), "/step_");
-    step.launch->relayed = !within_step || step.launch->parent_step == "batch";
+    const bool within_step = !step.launch->parent_step.empty();
+    step.launch->relayed = !within_step || lookup(environment, step_variable) == "batch";
     carry(launch_variable, pack(*step.launch));
 
     if (within_step || state().config.mode_in(lookup(environment, "SLURM_JOB_PARTITION")) != Mode::on)

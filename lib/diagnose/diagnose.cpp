@@ -69,8 +69,8 @@ void qualify_netif_advice(const Story& story, Finding& cause)
     const auto only_recorded = [](const Record* record) { return record->record_only; };
     if (std::any_of(cause.advice.begin(), cause.advice.end(), names_netif) &&
         std::any_of(story.records.begin(), story.records.end(), only_recorded))
-        cause.advice.emplace_back("--netif has no effect until the admins change swhy's mode in this "
-                                  "partition from \"record\" to \"on\".");
+        cause.advice.emplace_back("This job ran where swhy's mode was \"record\", in which --netif has no "
+                                  "effect. The admins can set it to \"on\".");
 }
 
 // What Slurm would have said, for a job that it has forgotten.

@@ -23,7 +23,7 @@ python_job() {
     python_job -N2 "--netif=$FABRIC" 'time.sleep(30) if os.environ["SLURM_PROCID"] == "0" else socket.create_connection(("n1", 7001))'
     wait_job
     assert_cause net.unreachable n2
-    assert_cause_names "--netif=$FABRIC" '--netif has no effect until the admins'
+    assert_cause_names "--netif=$FABRIC" 'in which --netif has no effect'
 }
 
 @test "a connect that was retried and then worked is no failure" {

@@ -142,6 +142,23 @@ setup_file() { cluster_up --required; }
     assert_equal "$(alice 'srun -Q -p main,urgent --netif=absent echo ran 2>&1')" ran
 }
 
+@test "in mode record, a step's failure is still found behind its srun, and no option refuses a job" {
+    configure 'mode = "record"'
+    run_job -N2 'srun sh -c "[ \$SLURM_PROCID = 0 ] || exec crash segv"'
+    assert_cause task.crash n2
+    assert_equal "$(alice 'srun --netif=1.2.3.4/99 --runtime-check=never echo ran 2>&1')" ran
+}
+
+@test "the parts of a heterogeneous job that srun allocates itself are one job" {
+    run alice 'srun -Q -w n1 sh -c "echo \$SLURM_JOB_ID >id" : -w n2 crash segv'
+    assert_failure
+    JOB=$(<id)
+    wait_job
+    assert_cause task.crash n2
+    assert_verdict '.consequences == []'
+    assert_equal "$(alice swhy --no-slurm --json "$JOB+1" | jq -r .cause.kind)" task.crash
+}
+
 @test "wide steps and many healthy steps make few files" {
     configure 'wide_step_nodes = 2' 'healthy_steps = 2'
     run_job -N3 'for _ in 1 2 3 4; do srun true; done; srun -K1 sh -c "[ \$SLURM_PROCID != 2 ] || exit 5; sleep 50"'

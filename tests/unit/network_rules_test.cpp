@@ -155,7 +155,7 @@ TEST(advice_to_use_netif_says_where_the_mode_makes_it_do_nothing)
     EXPECT_HAS(advice(), "--netif=198.51.100.0/24");
     EXPECT_LACKS(advice(), "no effect");
     job.n1().record_only = true;
-    EXPECT_HAS(advice(), "--netif has no effect until the admins");
+    EXPECT_HAS(advice(), "in which --netif has no effect");
     job.n1().network.connections.clear();
     EXPECT_LACKS(advice(), "--netif");
 }
