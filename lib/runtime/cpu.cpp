@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#ifdef __x86_64__
-#include <cpuid.h>
+#if __has_include(<sys/platform/x86.h>)
 #include <linux/magic.h>
+#include <sys/platform/x86.h>
 #include <sys/vfs.h>
 #endif
 
@@ -20,38 +20,54 @@ Strings listed_features(std::string_view label)
     return {names.begin(), names.end()};
 }
 
-#ifdef __x86_64__
-
-enum Word { basic_ecx, leaf7_ebx, leaf7_ecx, leaf7_edx, leaf7_1_eax, extended_ecx, word_count };
+#ifdef CPU_FEATURE_PRESENT
 
 struct Feature {
     std::string_view name;
-    Word word;
-    int bit;
+    unsigned index;
 };
 
 // The most telling first, since a message names only a few.
 constexpr Feature features[] = {
-    {"avx512f", leaf7_ebx, 16},       {"avx2", leaf7_ebx, 5},
-    {"avx", basic_ecx, 28},           {"fma", basic_ecx, 12},
-    {"avx512vl", leaf7_ebx, 31},      {"avx512bw", leaf7_ebx, 30},
-    {"avx512dq", leaf7_ebx, 17},      {"avx512cd", leaf7_ebx, 28},
-    {"avx512ifma", leaf7_ebx, 21},    {"avx512vbmi", leaf7_ecx, 1},
-    {"avx512_vbmi2", leaf7_ecx, 6},   {"avx512_vnni", leaf7_ecx, 11},
-    {"avx512_bitalg", leaf7_ecx, 12}, {"avx512_vpopcntdq", leaf7_ecx, 14},
-    {"avx512_bf16", leaf7_1_eax, 5},  {"avx512_fp16", leaf7_edx, 23},
-    {"avx_vnni", leaf7_1_eax, 4},     {"amx_tile", leaf7_edx, 24},
-    {"amx_int8", leaf7_edx, 25},      {"amx_bf16", leaf7_edx, 22},
-    {"bmi1", leaf7_ebx, 3},           {"bmi2", leaf7_ebx, 8},
-    {"adx", leaf7_ebx, 19},           {"f16c", basic_ecx, 29},
-    {"movbe", basic_ecx, 22},         {"sse4_2", basic_ecx, 20},
-    {"sse4_1", basic_ecx, 19},        {"ssse3", basic_ecx, 9},
-    {"popcnt", basic_ecx, 23},        {"aes", basic_ecx, 25},
-    {"pclmulqdq", basic_ecx, 1},      {"sha_ni", leaf7_ebx, 29},
-    {"gfni", leaf7_ecx, 8},           {"vaes", leaf7_ecx, 9},
-    {"vpclmulqdq", leaf7_ecx, 10},    {"abm", extended_ecx, 5},
-    {"sse4a", extended_ecx, 6},       {"fma4", extended_ecx, 16},
-    {"xop", extended_ecx, 11},
+    {"avx512f", x86_cpu_AVX512F},
+    {"avx2", x86_cpu_AVX2},
+    {"avx", x86_cpu_AVX},
+    {"fma", x86_cpu_FMA},
+    {"avx512vl", x86_cpu_AVX512VL},
+    {"avx512bw", x86_cpu_AVX512BW},
+    {"avx512dq", x86_cpu_AVX512DQ},
+    {"avx512cd", x86_cpu_AVX512CD},
+    {"avx512ifma", x86_cpu_AVX512_IFMA},
+    {"avx512vbmi", x86_cpu_AVX512_VBMI},
+    {"avx512_vbmi2", x86_cpu_AVX512_VBMI2},
+    {"avx512_vnni", x86_cpu_AVX512_VNNI},
+    {"avx512_bitalg", x86_cpu_AVX512_BITALG},
+    {"avx512_vpopcntdq", x86_cpu_AVX512_VPOPCNTDQ},
+    {"avx512_bf16", x86_cpu_AVX512_BF16},
+    {"avx512_fp16", x86_cpu_AVX512_FP16},
+    {"avx_vnni", x86_cpu_AVX_VNNI},
+    {"amx_tile", x86_cpu_AMX_TILE},
+    {"amx_int8", x86_cpu_AMX_INT8},
+    {"amx_bf16", x86_cpu_AMX_BF16},
+    {"bmi1", x86_cpu_BMI1},
+    {"bmi2", x86_cpu_BMI2},
+    {"adx", x86_cpu_ADX},
+    {"f16c", x86_cpu_F16C},
+    {"movbe", x86_cpu_MOVBE},
+    {"sse4_2", x86_cpu_SSE4_2},
+    {"sse4_1", x86_cpu_SSE4_1},
+    {"ssse3", x86_cpu_SSSE3},
+    {"popcnt", x86_cpu_POPCNT},
+    {"aes", x86_cpu_AES},
+    {"pclmulqdq", x86_cpu_PCLMULQDQ},
+    {"sha_ni", x86_cpu_SHA},
+    {"gfni", x86_cpu_GFNI},
+    {"vaes", x86_cpu_VAES},
+    {"vpclmulqdq", x86_cpu_VPCLMULQDQ},
+    {"abm", x86_cpu_LZCNT},
+    {"sse4a", x86_cpu_SSE4A},
+    {"fma4", x86_cpu_FMA4},
+    {"xop", x86_cpu_XOP},
 };
 
 Strings own_features()
@@ -67,16 +83,9 @@ Strings own_features()
                 names.emplace_back(feature.name);
         return names;
     }
-    unsigned values[word_count] = {};
-    unsigned unused = 0;
-    __cpuid(1, unused, unused, values[basic_ecx], unused);
-    unsigned subleaves = 0;
-    __get_cpuid_count(7, 0, &subleaves, &values[leaf7_ebx], &values[leaf7_ecx], &values[leaf7_edx]);
-    if (subleaves >= 1)
-        __cpuid_count(7, 1, values[leaf7_1_eax], unused, unused, unused);
-    __cpuid(0x80000001, unused, unused, values[extended_ecx], unused);
+    // The C library has asked already; under a hypervisor, each cpuid instruction is a trap.
     for (const Feature& feature : features)
-        if (values[feature.word] >> feature.bit & 1U)
+        if (x86_cpu_present(feature.index))
             names.emplace_back(feature.name);
     return names;
 }
