@@ -33,8 +33,9 @@ bool conclude_brief_step(const Config& config, node::Channel& messages, node::Ha
     Record record = step.record;
     record.phase = Phase::ended;
     record.elapsed = monotonic_now() - step.origin;
+    std::optional<node::Tracer> tracer;
     if (record.traced)
-        node::Tracer::preview(step.stepd, step.origin, record);
+        tracer.emplace(step.stepd, step.origin).preview(record);
     else
         record.memory.oom_kills = cgroup.oom_kills();
     node::settle_endings(record);
@@ -43,6 +44,8 @@ bool conclude_brief_step(const Config& config, node::Channel& messages, node::Ha
         return false;
     cgroup.read_limits(record.memory);
     step.record = std::move(record);
+    if (tracer)
+        tracer->accept_preview();
     return true;
 }
 

@@ -78,12 +78,10 @@ bool needs_watcher_at_once(const Record& record)
 
 void link_to_watcher(const Spank& spank, const Environment& environment)
 {
-    const std::string stepd_path = read_link("/proc/self/exe");
     node::Handover handover{.user = job_user(spank),
                             .stepd = getpid(),
                             .origin = step->origin,
                             .config_file = spank.config_file(),
-                            .slurm_commands = format("{}/bin", dir_name(dir_name(stepd_path))),
                             .mode = step->mode,
                             .runtime_check = step->runtime_check,
                             .record = step->record};

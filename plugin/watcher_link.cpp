@@ -72,6 +72,8 @@ void WatcherLink::start_timer()
 bool WatcherLink::tell(const node::Message& message)
 {
     const std::lock_guard lock(mutex_);
+    if (plan_ == Plan::held && step_.record.phase == Phase::ended)
+        return false;
     if (plan_ != Plan::later)
         return own_end_.send(message);
     node::add_news(message, step_.record);
@@ -116,11 +118,8 @@ bool WatcherLink::conclude(const Config& config)
 void WatcherLink::close(Seconds patience)
 {
     Plan plan = Plan::watcher; // It is still held only if conclude() threw.
-    if (step_.record.phase == Phase::ended) {
-        if (step_.record.traced)
-            node::stop_tracing(step_.stepd);
+    if (step_.record.phase == Phase::ended)
         plan = node::send_to_courier(serialize(step_)) ? Plan::nothing : Plan::courier;
-    }
     change_plan(Plan::held, plan);
     // A thread with nothing to do ends with slurmstepd.
     if (thread_ && plan != Plan::nothing)
@@ -147,6 +146,7 @@ void WatcherLink::carry_out_plan()
     const Plan plan = await_plan();
     if (plan == Plan::nothing)
         return;
+    step_.slurm_commands = format("{}/bin", dir_name(dir_name(read_link("/proc/self/exe"))));
     const node::CgroupExit cgroups;
     const node::TracerExit tracer;
     const auto leave_job = [&] {

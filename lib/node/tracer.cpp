@@ -143,11 +143,6 @@ Status trace_descendants(std::uint32_t job)
     return Done{};
 }
 
-void stop_tracing(pid_t stepd)
-{
-    const Tracer only_to_clean_up(stepd, 0);
-}
-
 TracerExit::TracerExit() : map_path_(map_path("processes")) {}
 
 void TracerExit::take() const
@@ -253,7 +248,9 @@ std::vector<swhy_event> Tracer::take_events(const swhy_step& step)
                 awaited_.push_back(slots[index]);
             continue;
         }
-        if (!previewing_)
+        if (previewing_)
+            previewed_.push_back(slots[index]);
+        else
             on_entry(BPF_MAP_DELETE_ELEM, events_, &slots[index]);
         events.push_back(event);
         if (event.type == SWHY_PROGRAM)
@@ -339,11 +336,17 @@ bool Tracer::was_signalled(pid_t pid) const
     return on_entry(BPF_MAP_LOOKUP_ELEM, open_map("processes"), &pid, &process) && process.signal.at != 0;
 }
 
-void Tracer::preview(pid_t stepd, Seconds origin, Record& record)
+void Tracer::preview(Record& record)
 {
-    Tracer tracer(stepd, origin);
-    tracer.previewing_ = true;
-    tracer.drain(record);
+    previewing_ = true;
+    drain(record);
+}
+
+void Tracer::accept_preview()
+{
+    previewing_ = false;
+    for (const swhy_slot& slot : std::exchange(previewed_, {}))
+        on_entry(BPF_MAP_DELETE_ELEM, events_, &slot);
 }
 
 void Tracer::drain(Record& record)

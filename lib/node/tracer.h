@@ -11,8 +11,6 @@ std::string tracer_folder();
 bool tracer_is_loaded();
 // From now on, the tracer follows the descendants of the calling process, a slurmstepd.
 Status trace_descendants(std::uint32_t job);
-// Takes a step that has no watcher out of the maps.
-void stop_tracing(pid_t stepd);
 
 // For a child of a traced slurmstepd that is no part of the job.
 class TracerExit {
@@ -38,8 +36,10 @@ public:
 
     // Moves what has happened since the last call into the record.
     void drain(Record& record);
-    // Adds all that has happened so far to the record, and leaves it in the maps.
-    static void preview(pid_t stepd, Seconds origin, Record& record);
+    // The same, but all stays in the maps for a watcher, even when this ends...
+    void preview(Record& record);
+    // ...unless it turns out that none is needed.
+    void accept_preview();
     // This living process has been sent a signal that ends a process.
     bool was_signalled(pid_t pid) const;
 
@@ -55,7 +55,7 @@ private:
     Seconds origin_;
     Fd steps_, events_, programs_, endpoints_;
     std::uint32_t read_[SWHY_RINGS] = {};
-    std::vector<swhy_slot> awaited_;
+    std::vector<swhy_slot> awaited_, previewed_;
     std::vector<swhy_file> files_;
     std::vector<swhy_peer> peers_;
     std::uint32_t discarded_ = 0;
