@@ -29,7 +29,7 @@ node::FirstTask check_first_task(const Environment& environment, std::vector<Not
     Record& record = step->record;
     if (const std::string node = lookup(environment, "SLURMD_NODENAME"); !node.empty())
         record.key.node = node;
-    record.work_dir = read_link("/proc/self/cwd");
+    record.work_dir = real_path(".");
     node::FirstTask task{record.key.node,
                          parse_integer<std::uint32_t>(lookup(environment, "SLURM_RESTART_COUNT")).value_or(0),
                          record.work_dir, file_behind(STDOUT_FILENO), file_behind(STDERR_FILENO)};

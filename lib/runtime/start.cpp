@@ -204,12 +204,15 @@ std::uint32_t architecture(std::string_view head)
 bool starts_in_container(const Environment& environment)
 {
     return std::any_of(environment.begin(), environment.end(), [](const auto& variable) {
-        if (!contains(variable.first, "SLURM_") && !variable.first.starts_with("PYXIS_"))
-            return false;
-        const std::string name = lower(variable.first);
-        return !variable.second.empty() &&
-               (name == "slurm_container" || name.ends_with("container_image") ||
-                name.ends_with("container_name") || name.ends_with("shifter_image"));
+        const std::string_view name = variable.first;
+        const auto ends_with = [&](std::string_view end) {
+            const auto same = [](char small, char any) { return any == small || any == small - 'a' + 'A'; };
+            return name.size() >= end.size() && std::equal(end.rbegin(), end.rend(), name.rbegin(), same);
+        };
+        const bool names_one = name == "SLURM_CONTAINER" || ends_with("container_image") ||
+                               ends_with("container_name") || ends_with("shifter_image");
+        return names_one && !variable.second.empty() &&
+               (contains(name, "SLURM_") || name.starts_with("PYXIS_"));
     });
 }
 
