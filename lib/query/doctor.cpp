@@ -401,7 +401,7 @@ private:
         if (compared.empty())
             return unknown("Clock skew shows only where srun ran on another host than its tasks, and no "
                            "node's latest step was of that kind.",
-                           "From a login host, outside any job, run: srun --nodes=N true");
+                           "From a login host, outside any job, run `srun true` on the nodes to compare.");
         ok(format("No clock skew above {} on {}.", format_duration(tolerance), fold_hosts(compared)));
     }
 
