@@ -46,7 +46,7 @@ void describe(Fields& field, RuntimeRequests& requests);
 template <class T>
 std::string pack(const T& value)
 {
-    return to_base64(to_json(encode(value)));
+    return to_base64(encode_json(value));
 }
 
 // Nothing if it is absent, too long or damaged: the user can set it to anything.

@@ -33,7 +33,7 @@ struct Reporter {
     {
         return {
             .arguments = {format("{}/swhy-inspect", built_in::helper_folder), action,
-                          to_json(encode(inspect::Request{step}))},
+                          encode_json(inspect::Request{step})},
             .timeout = timeout,
             .environment = environment,
             .on_output = [](std::string_view text) { static_cast<void>(write_all(STDERR_FILENO, text)); }};

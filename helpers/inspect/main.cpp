@@ -25,7 +25,7 @@ int print(int stream, std::string_view text)
 
 int answer(const inspect::Request& request)
 {
-    return print(STDOUT_FILENO, to_json(encode(request)));
+    return print(STDOUT_FILENO, encode_json(request));
 }
 
 void inspect_files(const Config& config, Record& record)

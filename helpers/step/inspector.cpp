@@ -24,7 +24,7 @@ std::optional<Record> Inspector::call(const char* action, const Record& record, 
                              .timeout = timeout,
                              .environment = environment_,
                              .user = user_,
-                             .input = to_json(encode(swhy::inspect::Request{record, told_})),
+                             .input = encode_json(swhy::inspect::Request{record, told_}),
                              .output_limit = mebibyte,
                              .error_fd = stream});
     if (!output) {

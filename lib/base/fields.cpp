@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace swhy {
@@ -69,26 +70,18 @@ const Value* Fields::take(std::string_view name)
     return value.is_null() ? nullptr : &value;
 }
 
-void Fields::give(std::string_view name, Value value)
-{
-    const bool empty = value.is_null() || (value.is_text() && value.text().empty()) ||
-                       (value.is_array() && value.items().empty()) ||
-                       (value.is_object() && value.members().empty());
-    if (!empty || coding_.keep_empty)
-        target_->add(std::string(name), std::move(value));
-}
-
 void Fields::report_unknown_keys()
 {
     if (!coding_.strict)
         return;
     for (const Value::Member& member : source_->members()) {
-        if (contains(known_, member.name))
+        if (std::find(known_.begin(), known_.end(), member.name) != known_.end())
             continue;
-        const auto meant = closest(member.name, known_);
+        const Strings known(known_.begin(), known_.end());
+        const auto meant = closest(member.name, known);
         report(coding_, member.value,
                format("unknown key {}; {}", shown(member.name),
-                      meant ? format("did you mean {}?", *meant) : "the keys here are " + join_and(known_)));
+                      meant ? format("did you mean {}?", *meant) : "the keys here are " + join_and(known)));
     }
 }
 

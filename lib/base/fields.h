@@ -7,8 +7,7 @@
 #pragma once
 
 #include "base/environment.h"
-#include "base/result.h"
-#include "base/value.h"
+#include "base/json.h"
 
 #include <limits>
 #include <span>
@@ -50,7 +49,7 @@ struct Coding {
 
 class Fields {
 public:
-    Fields(Coding& coding, const Value* source, Value* target)
+    Fields(Coding& coding, const Value* source, Writer* target)
         : coding_(coding), source_(source), target_(target)
     {
     }
@@ -64,12 +63,11 @@ public:
 
 private:
     const Value* take(std::string_view name);
-    void give(std::string_view name, Value value);
 
     Coding& coding_;
     const Value* source_;
-    Value* target_;
-    Strings known_;
+    Writer* target_;
+    std::vector<std::string_view> known_;
 };
 
 namespace detail {
@@ -88,32 +86,45 @@ template <class T>
 inline constexpr bool is_map<std::map<std::string, T, std::less<>>> = true;
 
 template <class T>
-Value write(const T& from, Coding& coding)
+void write(const T& from, Writer& to, Coding& coding)
 {
     if constexpr (std::is_enum_v<T>)
-        return name_of(from);
+        to.put_text(name_of(from));
+    else if constexpr (std::is_same_v<T, std::string>)
+        to.put_text(from);
+    else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, Value>)
+        to.put(from);
     else if constexpr (is_optional<T>)
-        return from ? write(*from, coding) : Value();
+        from ? write(*from, to, coding) : to.put({});
     else if constexpr (is_vector<T>) {
-        Value items = Value::array();
+        to.open(Writer::Shape::array);
         for (const auto& item : from)
-            items.push(write(item, coding));
-        return items;
+            write(item, to, coding);
+        to.close(Writer::Shape::array);
     }
     else if constexpr (is_map<T>) {
-        Value members = Value::object();
-        for (const auto& [name, item] : from)
-            members.add(name, write(item, coding));
-        return members;
+        to.open(Writer::Shape::object);
+        for (const auto& [name, item] : from) {
+            to.begin_member(name);
+            write(item, to, coding);
+            to.end_member(true);
+        }
+        to.close(Writer::Shape::object);
     }
-    else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || std::is_same_v<T, Value>)
-        return from;
     else {
-        Value members = Value::object();
-        Fields fields(coding, nullptr, &members);
+        to.open(Writer::Shape::object);
+        Fields fields(coding, nullptr, &to);
         describe(fields, const_cast<T&>(from));
-        return members;
+        to.close(Writer::Shape::object);
     }
+}
+
+template <class Target, class T>
+auto write_document(const T& from, Coding coding)
+{
+    Target target;
+    write(from, target, coding);
+    return target.take();
 }
 
 bool read(const Value& from, std::string_view key, bool& to, Coding& coding);
@@ -174,8 +185,11 @@ bool read(const Value& from, std::string_view key, T& to, Coding& coding)
 template <class T>
 Fields& Fields::operator()(std::string_view name, T& member)
 {
-    if (target_)
-        give(name, detail::write(member, coding_));
+    if (target_) {
+        target_->begin_member(name);
+        detail::write(member, *target_, coding_);
+        target_->end_member(coding_.keep_empty);
+    }
     else if (const Value* value = take(name))
         detail::read(*value, name, member, coding_);
     return *this;
@@ -185,16 +199,21 @@ Fields& Fields::operator()(std::string_view name, T& member)
 template <class T>
 Value encode(const T& from)
 {
-    Coding coding;
-    return detail::write(from, coding);
+    return detail::write_document<ValueWriter>(from, {});
+}
+
+// The same as to_json(encode(from)), without building the Value.
+template <class T>
+std::string encode_json(const T& from)
+{
+    return detail::write_document<JsonWriter>(from, {});
 }
 
 // For other programs: every field is there.
 template <class T>
 Value encode_full(const T& from)
 {
-    Coding coding{.keep_empty = true};
-    return detail::write(from, coding);
+    return detail::write_document<ValueWriter>(from, {.keep_empty = true});
 }
 
 // For stored documents: unknown keys are ignored, and the first wrong type is an error.

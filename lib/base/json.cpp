@@ -70,51 +70,6 @@ private:
     std::string key_;
 };
 
-void write_text(const std::string& text, std::string& out)
-{
-    const auto is_plain = [](char letter) {
-        return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
-    };
-    if (std::all_of(text.begin(), text.end(), is_plain))
-        out.append("\"").append(text).append("\"");
-    else
-        out += Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
-}
-
-void write(const Value& value, std::string& out)
-{
-    if (value.is_object()) {
-        out += '{';
-        for (const Value::Member& member : value.members()) {
-            if (&member != value.members().data())
-                out += ',';
-            write_text(member.name, out);
-            out += ':';
-            write(member.value, out);
-        }
-        out += '}';
-    }
-    else if (value.is_array()) {
-        out += '[';
-        for (const Value& item : value.items()) {
-            if (&item != value.items().data())
-                out += ',';
-            write(item, out);
-        }
-        out += ']';
-    }
-    else if (value.is_text())
-        write_text(value.text(), out);
-    else if (const auto flag = value.flag())
-        out += *flag ? "true" : "false";
-    else if (const auto whole = value.integer())
-        out += std::to_string(*whole);
-    else if (const auto number = value.number(); number && std::isfinite(*number * 1000))
-        out += format("{}", std::round(*number * 1000) / 1000);
-    else
-        out += "null";
-}
-
 } // namespace
 
 Result<Value> parse_json(std::string_view text)
@@ -131,9 +86,85 @@ Result<Value> parse_json(std::string_view text)
 
 std::string to_json(const Value& value)
 {
-    std::string out;
-    write(value, out);
-    return out;
+    JsonWriter writer;
+    writer.put(value);
+    return writer.take();
+}
+
+void JsonWriter::separate()
+{
+    if (!text_.empty() && text_.back() != '{' && text_.back() != '[' && text_.back() != ':')
+        text_ += ',';
+}
+
+void JsonWriter::put(const Value& value)
+{
+    if (value.is_object()) {
+        open(Shape::object);
+        for (const Value::Member& member : value.members()) {
+            begin_member(member.name);
+            put(member.value);
+            end_member(true);
+        }
+        return close(Shape::object);
+    }
+    if (value.is_array()) {
+        open(Shape::array);
+        for (const Value& item : value.items())
+            put(item);
+        return close(Shape::array);
+    }
+    if (value.is_text())
+        return put_text(value.text());
+    separate();
+    if (const auto flag = value.flag())
+        text_ += *flag ? "true" : "false";
+    else if (const auto whole = value.integer())
+        text_ += std::to_string(*whole);
+    else if (const auto number = value.number(); number && std::isfinite(*number * 1000))
+        text_ += format("{}", std::round(*number * 1000) / 1000);
+    else
+        text_ += "null";
+}
+
+void JsonWriter::put_text(std::string_view text)
+{
+    const auto is_plain = [](char letter) {
+        return letter >= ' ' && letter <= '~' && letter != '"' && letter != '\\';
+    };
+    separate();
+    if (std::all_of(text.begin(), text.end(), is_plain))
+        ((text_ += '"') += text) += '"';
+    else
+        text_ += Json(text).dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+void JsonWriter::open(Shape shape)
+{
+    separate();
+    text_ += shape == Shape::array ? '[' : '{';
+}
+
+void JsonWriter::close(Shape shape)
+{
+    text_ += shape == Shape::array ? ']' : '}';
+}
+
+void JsonWriter::begin_member(std::string_view name)
+{
+    const std::size_t start = text_.size();
+    put_text(name);
+    text_ += ':';
+    open_members_.push_back({start, text_.size()});
+}
+
+void JsonWriter::end_member(bool keep_empty)
+{
+    const MemberPlace member = open_members_.back();
+    open_members_.pop_back();
+    const std::string_view value = std::string_view(text_).substr(member.value);
+    if (!keep_empty && (value == "null" || value == "\"\"" || value == "[]" || value == "{}"))
+        text_.resize(member.start);
 }
 
 } // namespace swhy

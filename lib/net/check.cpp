@@ -46,7 +46,7 @@ void describe(Fields& field, Message& message)
 Status send_message(const std::string& name, const Message& message)
 {
     constexpr std::size_t piece = 600;
-    const std::string text = to_base64(to_json(encode(message))) + ".";
+    const std::string text = to_base64(encode_json(message)) + ".";
     Status sent = Done{};
     for (std::size_t start = 0; sent && start < text.size(); start += piece)
         sent = write_all(STDOUT_FILENO, format("{}{} {}\n", marker, name, text.substr(start, piece)));
@@ -233,8 +233,8 @@ void Session::send_plan()
     survey_ = plan_survey(std::move(hosts));
     dialer_.dial(survey_.calls[0]);
     for (std::size_t node = 1; node < survey_.hosts.size(); ++node)
-        outgoing_ += format("{} {}\n", survey_.hosts[node].name,
-                            to_json(encode(Message{.calls = survey_.calls[node]})));
+        outgoing_ +=
+            format("{} {}\n", survey_.hosts[node].name, encode_json(Message{.calls = survey_.calls[node]}));
 }
 
 std::string Session::silent_nodes() const

@@ -45,7 +45,7 @@ Result<std::pair<Channel, Channel>> Channel::make_pair()
 
 bool Channel::send(const Message& message, int attached) const
 {
-    std::string text = to_json(encode(message));
+    std::string text = encode_json(message);
     iovec body{text.data(), text.size()};
     msghdr header{.msg_iov = &body, .msg_iovlen = 1};
     Attachment attachment;

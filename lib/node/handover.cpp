@@ -14,7 +14,7 @@ static void describe(Fields& field, Handover& handover)
 
 std::string serialize(const Handover& handover)
 {
-    return to_json(encode(handover));
+    return encode_json(handover);
 }
 
 Result<Handover> parse_handover(std::string_view text)

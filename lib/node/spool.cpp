@@ -29,7 +29,7 @@ constexpr Bytes disk_block = 4 * kibibyte;
 
 std::string pack(const Parcel& parcel)
 {
-    return format("{}\n{}", to_json(encode(parcel)), parcel.record);
+    return format("{}\n{}", encode_json(parcel), parcel.record);
 }
 
 Result<Parcel> unpack(const std::string& path)

@@ -119,7 +119,7 @@ std::string notice_text(const Notice& notice)
 
 std::string serialize(const Record& record)
 {
-    return to_json(encode(record)) + "\n";
+    return encode_json(record) + "\n";
 }
 
 Result<Record> parse_record(std::string_view text)

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "base/fields.h"
 #include "base/hostlist.h"
 #include "base/json.h"
 #include "base/process.h"
@@ -60,6 +61,33 @@ TEST(json_errors_name_their_cause)
     EXPECT_HAS(parse_json(std::string(100000, '[')).error().message, "nested");
     const std::string text = R"({"b":[1,2.5,null,true],"a":{"c":"d"}})";
     EXPECT_EQ(to_json(*parse_json(text)), text);
+}
+
+namespace {
+
+struct Nest {
+    std::string text;
+    std::optional<int> number;
+    StringMap map;
+    std::vector<Nest> inner;
+};
+
+void describe(Fields& field, Nest& nest)
+{
+    field("text", nest.text)("number", nest.number)("map", nest.map)("inner", nest.inner);
+}
+
+} // namespace
+
+TEST(only_the_empty_fields_of_a_struct_are_left_out)
+{
+    const Nest nest{
+        .number = 0, .map = {{"a", ""}, {"{", "null"}}, .inner = {{}, {.text = "[]"}, {.text = "x:"}}};
+    const std::string stored =
+        R"({"number":0,"map":{"a":"","{":"null"},"inner":[{},{"text":"[]"},{"text":"x:"}]})";
+    EXPECT_EQ(encode_json(nest), stored);
+    EXPECT_EQ(to_json(encode(nest)), stored);
+    EXPECT_EQ(to_json(encode_full(Nest{})), R"({"text":"","number":null,"map":{},"inner":[]})");
 }
 
 TEST(reads_are_bounded_and_never_block)
