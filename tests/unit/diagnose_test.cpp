@@ -302,6 +302,26 @@ TEST(a_record_that_breaks_off_is_a_lost_node)
     EXPECT_EQ(cause_of(evidence).confidence, Confidence::likely);
 }
 
+TEST(a_step_that_its_script_left_before_it_could_start_blames_the_script)
+{
+    Evidence evidence = evidence_of("script-ends-before-its-steps");
+    Record& step = record_of(evidence, "0");
+    step.phase = Phase::unstarted;
+    step.tasks.clear();
+    step.deaths.clear();
+    step.slurm_signal.reset();
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_script_ended);
+    step.launch->pid = 1;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::unknown);
+}
+
+TEST(records_are_written_as_text_just_as_they_are_as_values)
+{
+    for (const std::string& name : all_names())
+        for (const Record& record : evidence_of(name).records)
+            EXPECT_EQ(encode_json(record), text_of(record));
+}
+
 TEST(slurms_view_alone_gives_an_honest_answer)
 {
     EXPECT_EQ(cause_of(without_records("OUT_OF_MEMORY", 0, 125)).kind, Kind::oom_limit);

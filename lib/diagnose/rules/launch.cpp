@@ -3,6 +3,8 @@
 #include "diagnose/rules/rules.h"
 #include "diagnose/wording.h"
 
+#include <algorithm>
+
 namespace swhy::rules {
 namespace {
 
@@ -12,6 +14,15 @@ bool was_outlived(const Story& story, const Record& record)
     const Record& last = *story.records.back();
     return !story.failed && last.key.step != record.key.step && !record.is_batch() && is_healthy(last) &&
            !story.stop;
+}
+
+// Slurm ended this step's srun with the script, and slurmstepd gives up on a step whose srun is gone.
+bool was_left_behind(const Story& story, const Record& record)
+{
+    const Record* batch = story.batch();
+    return batch && record.launch && record.output_problem.empty() &&
+           std::any_of(batch->activity.leftovers.begin(), batch->activity.leftovers.end(),
+                       [&](const Leftover& process) { return process.pid == record.launch->pid; });
 }
 
 } // namespace
@@ -54,7 +65,8 @@ std::optional<Finding> output_not_made(const Story& story)
     const char* advice = "Give --output a path that you can write to from the nodes. Before release 23.02, "
                          "Slurm makes no folders for it.";
     for (const Record* record : story.records) {
-        if (record->phase != Phase::unstarted || was_outlived(story, *record))
+        if (record->phase != Phase::unstarted || was_outlived(story, *record) ||
+            was_left_behind(story, *record))
             continue;
         const SlurmJob* job = story.slurm();
         const std::string path =
