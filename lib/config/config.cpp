@@ -95,6 +95,23 @@ std::optional<Value> salvage(std::string_view text)
     return std::nullopt;
 }
 
+// The parser's own words for `store = /shared` do not say what to do.
+std::string explain_slip(const Problem& slip, std::string_view text)
+{
+    const auto lines = split(text, '\n');
+    const auto index = static_cast<std::size_t>(slip.line - 1);
+    const std::string_view line = index < lines.size() ? lines[index] : "";
+    const std::string_view value = trim(after(line, "=", "#"));
+    const std::string mended = format("{} = \"{}\"", trim(line.substr(0, line.find('='))), value);
+    const auto parses = [](std::string_view toml) { return std::holds_alternative<Value>(parse_toml(toml)); };
+    const bool is_bare = !value.empty() && value.find_first_of("\"'[{") == value.npos;
+    if (!is_bare || parses(trim(line)) || !parses(mended))
+        return printable(slip.message);
+    if (lower(value) == "true" || lower(value) == "false")
+        return format("write {} in lower case", value);
+    return format("text needs quotes, as in {}", printable(clip(mended, 100)));
+}
+
 // As much of it as can be read.
 std::optional<Value> read_document(std::string_view text, Config& config)
 {
@@ -106,7 +123,7 @@ std::optional<Value> read_document(std::string_view text, Config& config)
     if (Value* document = std::get_if<Value>(&parsed))
         return std::move(*document);
     auto rest = salvage(text);
-    config.problems.push_back(locate(config, {slip.line, format("{}; {}", printable(slip.message),
+    config.problems.push_back(locate(config, {slip.line, format("{}; {}", explain_slip(slip, text),
                                                                 rest ? "the lines that can be read apply"
                                                                      : "the whole file is ignored")}));
     return rest;

@@ -29,6 +29,16 @@ TEST(quotes_are_blamed_only_where_the_value_would_do_without_them)
         EXPECT_LACKS(parse_config(text, "f").problems.at(0), "quotes");
 }
 
+TEST(a_bare_word_is_shown_with_its_quotes)
+{
+    EXPECT_HAS(parse_config("\nmode=off # for now\r\n", "f").problems.at(0),
+               "f:2: text needs quotes, as in mode = \"off\";");
+    EXPECT_HAS(parse_config("store = /a/b", "f").problems.at(0), "as in store = \"/a/b\";");
+    EXPECT_HAS(parse_config("tracer = False", "f").problems.at(0), "write False in lower case");
+    for (const char* text : {"keep_days = 1\nkeep_days = 2", "store = \"/a", "store =", "a b = c", "x = [a]"})
+        EXPECT_LACKS(parse_config(text, "f").problems.at(0), "needs quotes");
+}
+
 TEST(broken_syntax_is_located)
 {
     for (const char* text :
