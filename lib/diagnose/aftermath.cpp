@@ -249,6 +249,10 @@ Strings missing_evidence(const Story& story, const Finding& cause)
         std::erase_if(missing, [](const std::string& gap) {
             return gap.starts_with("the log") && !contains(gap, "cannot be read");
         });
+    const bool ran = story.slurm() && !story.slurm()->nodes.empty() && !story.running;
+    if (ran && story.evidence.records.empty() && cause.kind != Kind::none)
+        missing.emplace_back(
+            "the nodes' records: swhy was off there, or they have not arrived or were pruned");
     std::map<std::string, Strings> nodes_by_gap;
     for (const Record* record : story.records) {
         for (const std::string& gap : record->missing)

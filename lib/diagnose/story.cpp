@@ -23,7 +23,7 @@ bool is_running(const Story& story)
         return false;
     const auto has = [&](auto test) { return std::any_of(story.records.begin(), story.records.end(), test); };
     const bool some_run = has([](const Record* record) { return record->phase == Phase::running; });
-    if (!story.evidence.only_step.empty() && !story.records.empty())
+    if (story.evidence.is_of_one_step() && !story.records.empty())
         return some_run;
     // Slurm takes a moment to clear away the job of an srun that has just returned.
     if (job && job->state == "COMPLETING" && !story.records.empty())
@@ -168,7 +168,7 @@ void settle(Story& story)
         if (story.batch() && story.records.front()->is_batch())
             settle_batch_job(story);
         else if (!story.records.empty() &&
-                 !(story.slurm() && story.slurm()->state == "COMPLETED" && story.evidence.only_step.empty()))
+                 !(story.slurm() && story.slurm()->state == "COMPLETED" && !story.evidence.is_of_one_step()))
             take_step(story, story.records.back()->key.step);
     }
     if (story.stop)
@@ -177,7 +177,7 @@ void settle(Story& story)
         story.first = death_behind_stall(story);
     else if (const auto casualty = story.first ? casualty_behind(story, *story.first) : std::nullopt)
         story.first = casualty;
-    story.failed = story.first || (!story.stop && !story.batch() && story.evidence.only_step.empty() &&
+    story.failed = story.first || (!story.stop && !story.batch() && !story.evidence.is_of_one_step() &&
                                    failed_by_hearsay(story));
 }
 
@@ -189,7 +189,7 @@ Story::Story(const Evidence& given, const Signatures& signatures)
 {
     if (!records.empty() && records.front()->is_batch())
         batch_record = records.front();
-    if (!evidence.only_step.empty())
+    if (evidence.is_of_one_step())
         std::erase_if(records, [&](const Record* record) { return record->key.step != evidence.only_step; });
     if (records.empty())
         batch_record = nullptr;

@@ -67,7 +67,7 @@ std::string clean_line(std::string_view raw)
 Strings sources_of(const Evidence& evidence)
 {
     const auto rank = [&](const Record& record) {
-        const bool asked = evidence.only_step.empty() || record.key.step == evidence.only_step;
+        const bool asked = !evidence.is_of_one_step() || record.key.step == evidence.only_step;
         return !asked ? 3 : has_own_evidence(record) ? 0 : record.is_batch() ? 1 : is_healthy(record) ? 3 : 2;
     };
     std::vector<std::pair<int, const Record*>> ranked;

@@ -25,6 +25,7 @@ setup_file() {
     run alice swhy --json "$OOM.0" "$OOM.batch" "${ARRAY}_7,${ARRAY}_[0-3,5]" "$HET+1" "$JOBS/slurm-$FINE.out" "$JOBS/secret.log"
     assert_success
     assert_equal "$(jq -r .job <<<"$output" | xargs)" "$OOM $OOM ${ARRAY}_7 ${ARRAY}_[0-3,5] $HET+1 $FINE $SECRET"
+    assert_equal "$(jq -r .cause.kind <<<"$output" | head -n 2 | xargs)" "oom.limit oom.limit"
     assert_equal "$(alice swhy --json | jq -r .job)" "$SECRET"
     run alice swhy 999
     assert_status 1

@@ -322,6 +322,24 @@ TEST(records_are_written_as_text_just_as_they_are_as_values)
             EXPECT_EQ(encode_json(record), text_of(record));
 }
 
+TEST(a_job_that_ran_and_left_no_record_says_so)
+{
+    Evidence evidence = evidence_of("plain-error-exit");
+    evidence.slurm->nodes = "n1";
+    EXPECT_LACKS(join(verdict_of(evidence).missing, "\n"), "the nodes' records");
+    evidence.records.clear();
+    EXPECT_HAS(join(verdict_of(evidence).missing, "\n"), "the nodes' records");
+    evidence.slurm = SlurmJob{.state = "CANCELLED"};
+    EXPECT_LACKS(join(verdict_of(evidence).missing, "\n"), "the nodes' records");
+}
+
+TEST(the_batch_step_is_explained_with_its_steps)
+{
+    Evidence evidence = evidence_of("mpi-rank-out-of-memory");
+    evidence.only_step = "batch";
+    EXPECT_EQ(cause_of(evidence).kind, Kind::oom_limit);
+}
+
 TEST(slurms_view_alone_gives_an_honest_answer)
 {
     EXPECT_EQ(cause_of(without_records("OUT_OF_MEMORY", 0, 125)).kind, Kind::oom_limit);

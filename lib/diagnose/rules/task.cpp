@@ -298,7 +298,7 @@ Finding nothing_found(const Story& story)
         return record->phase == Phase::running && record->is_batch();
     };
     const bool succeeded =
-        job ? job->state == "COMPLETED" || (!story.evidence.only_step.empty() && !story.records.empty())
+        job ? job->state == "COMPLETED" || (story.evidence.is_of_one_step() && !story.records.empty())
             : std::none_of(story.records.begin(), story.records.end(), unfinished);
     const bool script_succeeded = story.batch() && story.batch()->phase == Phase::ended;
     if (!succeeded && !(script_succeeded && job && job->state != "FAILED")) {
