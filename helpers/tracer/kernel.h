@@ -103,8 +103,26 @@ struct sock_common {
     struct in6_addr skc_v6_rcv_saddr;
 };
 
+struct sk_buff {
+    char cb[48];
+};
+
+struct sk_buff_head {
+    struct sk_buff* next;
+    __u32 qlen;
+};
+
+struct sock_extended_err {
+    __u32 ee_errno;
+};
+
+struct sock_exterr_skb {
+    struct sock_extended_err ee;
+};
+
 struct sock {
     struct sock_common __sk_common;
+    struct sk_buff_head sk_error_queue;
     int sk_err;
     int sk_err_soft;
 };

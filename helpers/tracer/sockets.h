@@ -77,6 +77,18 @@ static __always_inline void socket_opens(struct sock* sock, int state)
     send_event(owner.step, step, SWHY_RING_NEWS, event);
 }
 
+/* An ICMP error that comes while connect() is still at work does not end the connection. The program reads
+ * it, which clears it, and closes the socket; then only the queue of errors has it. */
+static __always_inline int soft_error(struct sock* sock)
+{
+    const int unread = BPF_CORE_READ(sock, sk_err_soft);
+    if (unread || BPF_CORE_READ(sock, sk_error_queue.qlen) == 0)
+        return unread;
+    struct sk_buff* packet = BPF_CORE_READ(sock, sk_error_queue.next);
+    const struct sock_exterr_skb* queued = (void*)packet->cb;
+    return bpf_core_field_exists(queued->ee) ? (int)BPF_CORE_READ(queued, ee.ee_errno) : 0;
+}
+
 /* Returns whether the socket is still worth following. */
 static __always_inline int socket_changes(struct sock* sock, struct socket_owner* owner, int from, int to)
 {
@@ -97,7 +109,7 @@ static __always_inline int socket_changes(struct sock* sock, struct socket_owner
         if (endpoint->last_connected >= endpoint->last_failed)
             endpoint->first_failed = now;
         endpoint->last_failed = now;
-        endpoint->error = error ? error : BPF_CORE_READ(sock, sk_err_soft);
+        endpoint->error = error ? error : soft_error(sock);
         endpoint->pid = owner->pid;
         __sync_fetch_and_add(&endpoint->failures, 1);
     }

@@ -18,6 +18,13 @@ python_job() {
     assert_cause_names '192\.0\.2\.1:7001' 'through mgmt0' "--netif=$FABRIC"
 }
 
+@test "a connect with a time limit that is rejected is not taken for one that had no answer" {
+    python_job -w n2 'socket.create_connection(("192.0.2.10", 7000), timeout=5)'
+    wait_job
+    assert_cause net.unreachable n2
+    assert_cause_names 'no route to host'
+}
+
 @test "in mode record, the advice to use --netif says that it does nothing yet" {
     configure 'mode = "record"'
     python_job -N2 "--netif=$FABRIC" 'time.sleep(30) if os.environ["SLURM_PROCID"] == "0" else socket.create_connection(("n1", 7001))'
