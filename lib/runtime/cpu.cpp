@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #if __has_include(<sys/platform/x86.h>)
+#ifdef __clang__
+#define _Bool bool // NOLINT(bugprone-reserved-identifier): glibc's header uses it, and strict C++ lacks it.
+#endif
 #include <linux/magic.h>
 #include <sys/platform/x86.h>
 #include <sys/vfs.h>
