@@ -69,11 +69,7 @@ bool stopped_on_purpose(const Story& story, const Stop& stop)
     const Record& batch = *story.batch();
     const auto step = story.step(stop.step);
     const Death* srun = launcher_death(story, *step.front());
-    const auto is_its_srun = [&](const Leftover& process) {
-        return step.front()->launch && process.pid == step.front()->launch->pid;
-    };
-    return ran_program(batch, "scancel") ||
-           std::any_of(batch.activity.leftovers.begin(), batch.activity.leftovers.end(), is_its_srun) ||
+    return ran_program(batch, "scancel") || left_srun_behind(batch, *step.front()) ||
            (!srun && batch.traced) ||
            (srun && ((srun->signal && srun->signal->origin == Origin::job) || batch.tasks.empty() ||
                      srun->parent != batch.tasks.front().pid));

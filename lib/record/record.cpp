@@ -104,6 +104,13 @@ bool is_healthy(const Record& record)
            std::none_of(leftovers.begin(), leftovers.end(), at_work);
 }
 
+bool left_srun_behind(const Record& batch, const Record& step)
+{
+    const auto& leftovers = batch.activity.leftovers;
+    const auto is_its_srun = [&](const Leftover& process) { return process.pid == step.launch->pid; };
+    return step.launch && std::any_of(leftovers.begin(), leftovers.end(), is_its_srun);
+}
+
 bool left_core(const Record& record)
 {
     return std::any_of(record.deaths.begin(), record.deaths.end(),

@@ -146,6 +146,8 @@ bool has_own_evidence(const Record& record);
 // This ending is what Slurm does to tasks, as far as this record alone can tell.
 bool was_stopped_by_slurm(const Record& record, const Ending& end);
 bool left_core(const Record& record);
+// The srun of `step` was still alive when the script of `batch` had ended.
+bool left_srun_behind(const Record& batch, const Record& step);
 
 // The message and the advice, as one line.
 std::string notice_text(const Notice& notice);

@@ -3,8 +3,6 @@
 #include "diagnose/rules/rules.h"
 #include "diagnose/wording.h"
 
-#include <algorithm>
-
 namespace swhy::rules {
 namespace {
 
@@ -19,10 +17,7 @@ bool was_outlived(const Story& story, const Record& record)
 // Slurm ended this step's srun with the script, and slurmstepd gives up on a step whose srun is gone.
 bool was_left_behind(const Story& story, const Record& record)
 {
-    const Record* batch = story.batch();
-    return batch && record.launch && record.output_problem.empty() &&
-           std::any_of(batch->activity.leftovers.begin(), batch->activity.leftovers.end(),
-                       [&](const Leftover& process) { return process.pid == record.launch->pid; });
+    return story.batch() && record.output_problem.empty() && left_srun_behind(*story.batch(), record);
 }
 
 } // namespace
