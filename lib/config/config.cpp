@@ -51,6 +51,11 @@ static void describe(Fields& field, Config& config)
 
 namespace {
 
+std::string_view key_of(std::string_view line)
+{
+    return trim(line.substr(0, line.find('=')));
+}
+
 // TOML forbids `netif = "fabric"` beside [netif.aliases], yet both are natural to write.
 std::string with_netif_as_table(std::string_view text)
 {
@@ -59,7 +64,7 @@ std::string with_netif_as_table(std::string_view text)
     for (const std::string_view line : split(text, '\n')) {
         top_level = top_level && !trim(line).starts_with('[');
         const std::size_t equals = line.find('=');
-        const bool is_netif = top_level && equals != line.npos && trim(line.substr(0, equals)) == "netif";
+        const bool is_netif = top_level && equals != line.npos && key_of(line) == "netif";
         lines.push_back(is_netif ? format("netif.default {}", line.substr(equals)) : std::string(line));
     }
     return join(lines, "\n");
@@ -74,7 +79,7 @@ void drop_line(Strings& lines, std::size_t index)
     const auto is_header = [](const std::string& line) { return trim(line).starts_with('['); };
     const std::string harmless_mode = "mode = \"record\"";
     const std::string line = std::exchange(lines[index], "");
-    if (line != harmless_mode && trim(line.substr(0, line.find('='))) == "mode")
+    if (line != harmless_mode && key_of(line) == "mode")
         lines[index] = harmless_mode;
     while (is_header(line) && ++index < lines.size() && !is_header(lines[index]))
         lines[index].clear();
@@ -102,7 +107,7 @@ std::string explain_slip(const Problem& slip, std::string_view text)
     const auto index = static_cast<std::size_t>(slip.line - 1);
     const std::string_view line = index < lines.size() ? lines[index] : "";
     const std::string_view value = trim(after(line, "=", "#"));
-    const std::string mended = format("{} = \"{}\"", trim(line.substr(0, line.find('='))), value);
+    const std::string mended = format("{} = \"{}\"", key_of(line), value);
     const auto parses = [](std::string_view toml) { return std::holds_alternative<Value>(parse_toml(toml)); };
     const bool is_bare = !value.empty() && value.find_first_of("\"'[{") == value.npos;
     if (!is_bare || parses(trim(line)) || !parses(mended))
