@@ -129,13 +129,24 @@ bool contains(const Strings& list, std::string_view item)
     return std::find(list.begin(), list.end(), item) != list.end();
 }
 
+static char lower_letter(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
 std::string lower(std::string_view text)
 {
     std::string lowered(text);
     for (char& letter : lowered)
-        if (letter >= 'A' && letter <= 'Z')
-            letter = static_cast<char>(letter - 'A' + 'a');
+        letter = lower_letter(letter);
     return lowered;
+}
+
+bool ends_with_any_case(std::string_view text, std::string_view lower_end)
+{
+    const auto same = [](char wanted, char letter) { return wanted == lower_letter(letter); };
+    return text.size() >= lower_end.size() &&
+           std::equal(lower_end.rbegin(), lower_end.rend(), text.rbegin(), same);
 }
 
 std::string_view after(std::string_view text, std::string_view marker, std::string_view stops)

@@ -30,6 +30,8 @@ std::string join_and(const Strings& parts);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
 std::string lower(std::string_view text);
+// The same as lower(text).ends_with(lower_end), without the copy.
+bool ends_with_any_case(std::string_view text, std::string_view lower_end);
 // What follows the first `marker`, up to any of `stops`; empty if there is no marker.
 std::string_view after(std::string_view text, std::string_view marker, std::string_view stops = "\n");
 std::string_view base_name(std::string_view path);

@@ -205,10 +205,7 @@ bool starts_in_container(const Environment& environment)
 {
     return std::any_of(environment.begin(), environment.end(), [](const auto& variable) {
         const std::string_view name = variable.first;
-        const auto ends_with = [&](std::string_view end) {
-            const auto same = [](char small, char any) { return any == small || any == small - 'a' + 'A'; };
-            return name.size() >= end.size() && std::equal(end.rbegin(), end.rend(), name.rbegin(), same);
-        };
+        const auto ends_with = [&](std::string_view end) { return ends_with_any_case(name, end); };
         const bool names_one = name == "SLURM_CONTAINER" || ends_with("container_image") ||
                                ends_with("container_name") || ends_with("shifter_image");
         return names_one && !variable.second.empty() &&

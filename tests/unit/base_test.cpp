@@ -54,6 +54,13 @@ TEST(base64_round_trips_every_length)
     EXPECT(!from_base64("a b"));
 }
 
+TEST(only_letters_have_another_case)
+{
+    EXPECT(ends_with_any_case("PYXIS_Container_IMAGE", "container_image"));
+    EXPECT(!ends_with_any_case("PYXIS_CONTAINER?IMAGE", "container_image"));
+    EXPECT(!ends_with_any_case("IMAGE", "container_image"));
+}
+
 TEST(json_errors_name_their_cause)
 {
     EXPECT_HAS(parse_json("{\"a\": [1, 2").error().message, "truncated");
