@@ -136,7 +136,13 @@ std::optional<Value> read_document(std::string_view text, Config& config)
 
 bool has_unknown_mode(const Value& table)
 {
-    return !table["mode"].is_null() && !parse_enum<Mode>(table["mode"].text());
+    if (!table["mode"].is_null())
+        return !parse_enum<Mode>(table["mode"].text());
+    const auto is_misspelt_mode = [](const Value::Member& member) {
+        return parse_enum<Mode>(member.value.text()).value_or(Mode::on) != Mode::on &&
+               closest(member.name, {"mode"});
+    };
+    return std::any_of(table.members().begin(), table.members().end(), is_misspelt_mode);
 }
 
 void check_values(const Value& document, Config& config, std::vector<Problem>& problems)

@@ -95,13 +95,21 @@ TEST(a_slip_of_syntax_leaves_the_rest_in_force)
 
 TEST(a_mode_that_is_not_understood_changes_no_job)
 {
-    for (const std::string line : {"mode = off", "mode = \"Off\"", "mode = false", "mode = \"off"}) {
+    for (const std::string line : {"mode = off", "mode = \"Off\"", "mode = false", "mode = \"off",
+                                   "mdoe = \"off\"", "Mode = \"record\""}) {
         EXPECT_EQ(parse_config(line, "f").mode, Mode::record);
         const Config config = parse_config("[partition.a]\n" + line, "f");
         EXPECT_EQ(config.mode_in("a"), Mode::record);
         EXPECT_EQ(config.mode, Mode::on);
         EXPECT_EQ(config.problems.size(), 1);
     }
+}
+
+TEST(other_unknown_keys_leave_the_mode_alone)
+{
+    for (const char* text :
+         {"nodes = \"n1\"", "trace = \"off\"", "mdoe = \"on\"", "mode = \"on\"\nmdoe = \"off\""})
+        EXPECT_EQ(parse_config(text, "f").mode, Mode::on);
 }
 
 TEST(a_named_file_must_exist)
