@@ -67,8 +67,12 @@ void qualify_netif_advice(const Story& story, Finding& cause)
 {
     const auto names_netif = [](const std::string& advice) { return contains(advice, "--netif"); };
     const auto only_recorded = [](const Record* record) { return record->record_only; };
-    if (std::any_of(cause.advice.begin(), cause.advice.end(), names_netif) &&
-        std::any_of(story.records.begin(), story.records.end(), only_recorded))
+    if (std::none_of(cause.advice.begin(), cause.advice.end(), names_netif))
+        return;
+    if (story.records.empty())
+        cause.advice.emplace_back("--netif works only where swhy's plugin is loaded and its mode is \"on\". "
+                                  "`swhy doctor` tells.");
+    else if (std::any_of(story.records.begin(), story.records.end(), only_recorded))
         cause.advice.emplace_back("This job ran where swhy's mode was \"record\", in which --netif has no "
                                   "effect. The admins can set it to \"on\".");
 }

@@ -158,6 +158,11 @@ TEST(advice_to_use_netif_says_where_the_mode_makes_it_do_nothing)
     EXPECT_HAS(advice(), "in which --netif has no effect");
     job.n1().network.connections.clear();
     EXPECT_LACKS(advice(), "--netif");
+
+    job.evidence.records.clear();
+    job.evidence.slurm = SlurmJob{.state = "FAILED", .exit_code = 1};
+    job.log({"error: connect: No route to host"});
+    EXPECT_HAS(advice(), "--netif works only where swhy's plugin is loaded");
 }
 
 TEST(redialling_hangs_a_job_only_if_nothing_else_works)
