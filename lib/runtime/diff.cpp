@@ -65,6 +65,7 @@ void add_record(const Record& record, Profile& profile)
         note(Topic::interface, "network", pinning->cidr);
         note(Topic::interface, "device", pinning->interface);
     }
+    note(Topic::interface, "swhy's mode", record.record_only ? "record, so --netif has no effect" : "on");
     if (record.launch) {
         note(Topic::launch, "command", clip(quote_command(record.command), 200));
         note(Topic::launch, "tasks", std::to_string(record.task_count));

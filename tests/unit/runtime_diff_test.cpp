@@ -33,6 +33,13 @@ TEST(equal_runs_have_no_differences)
     EXPECT_EQ(lines(run("2")), Strings{});
 }
 
+TEST(a_mode_that_ignores_netif_is_a_difference)
+{
+    Evidence bad = run("2");
+    bad.records[0].record_only = true;
+    EXPECT_EQ(lines(bad), Strings{"swhy's mode: on > record, so --netif has no effect"});
+}
+
 TEST(only_what_differs_is_listed_and_the_likeliest_first)
 {
     Evidence bad = run("2");
