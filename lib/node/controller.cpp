@@ -13,24 +13,22 @@ namespace swhy::node {
 
 void read_job_description(std::string_view text, Seconds now, Record& record)
 {
-    // The first line ends with the job's name, which can be any text.
-    text.remove_prefix(std::min(text.find("\n   UserId="), text.size()));
-    const auto word = [&](const char* name) { return std::string(after(text, format(" {}=", name), " \n")); };
-    ControllerView view{.at = now, .state = word("JobState"), .reason = word("Reason")};
-    if (view.state.empty())
+    const slurm::Jobs jobs = slurm::parse_controller(text);
+    if (jobs.empty())
         return;
-    if (view.reason == "None")
-        view.reason.clear();
-    view.failed_node = word("FailedNode");
-    view.restarts = parse_integer<std::uint32_t>(word("Restarts")).value_or(0);
-    view.time_limit = slurm::parse_duration(word("TimeLimit"));
-    view.preempted = !word("PreemptTime").empty() && word("PreemptTime") != "None";
+    const SlurmJob& job = jobs.front().facts;
+    record.controller = ControllerView{.at = now,
+                                       .state = job.state,
+                                       .reason = job.reason,
+                                       .failed_node = job.failed_node,
+                                       .restarts = job.restarts,
+                                       .time_limit = job.time_limit,
+                                       .preempted = job.preempted};
     if (record.phase == Phase::unstarted && record.is_batch()) {
-        record.work_dir = after(text, " WorkDir=");
-        record.output = after(text, " StdOut=");
-        record.error_output = after(text, " StdErr=");
+        record.work_dir = job.work_dir;
+        record.output = job.output;
+        record.error_output = job.error_output;
     }
-    record.controller = std::move(view);
 }
 
 bool take_turn(const std::string& ledger, const RecordKey& key, UnixMillis now)

@@ -86,7 +86,7 @@ std::optional<Job> controller_job(const Row& row)
     facts.work_dir = get(row, "WorkDir");
     facts.restarts = number(get(row, "Restarts")).value_or(0);
     facts.batch = number(get(row, "BatchFlag")).value_or(0) != 0;
-    facts.preempted = moment(get(row, "PreemptTime")) != 0;
+    facts.preempted = !get(row, "PreemptTime").empty();
     facts.elapsed = parse_duration(get(row, "RunTime"));
     facts.time_limit = parse_duration(get(row, "TimeLimit"));
     const std::string_view user = get(row, "UserId").substr(0, get(row, "UserId").find('('));
@@ -241,8 +241,13 @@ Jobs parse_controller(std::string_view text)
             jobs.push_back(std::move(*job));
         row.clear();
     };
+    // A job's first line ends with its name, which can hold line breaks.
+    bool in_name = false;
     for (const std::string_view line : split(text, '\n')) {
-        if (line.starts_with("JobId="))
+        if (in_name && !line.starts_with("   UserId="))
+            continue;
+        in_name = line.starts_with("JobId=");
+        if (in_name)
             finish();
         take_line(line, row);
     }

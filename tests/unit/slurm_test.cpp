@@ -33,6 +33,17 @@ TEST(the_controller_s_view_is_read)
     EXPECT(!jobs[2].facts.time_limit && jobs[2].family() == 2);
 }
 
+TEST(a_job_s_name_is_not_taken_for_its_fields)
+{
+    const slurm::Jobs jobs =
+        slurm::parse_controller("JobId=7 JobName=x\nJobState=TIMEOUT\nJobId=8\n   UserId=a(1)\n"
+                                "   JobState=FAILED\n   PreemptTime=2026-01-02T03:04:05\n");
+    EXPECT_EQ(jobs.size(), 1);
+    EXPECT_EQ(jobs[0].id, 7);
+    EXPECT_EQ(jobs[0].facts.state, "FAILED");
+    EXPECT(jobs[0].facts.preempted);
+}
+
 TEST(accounting_is_read)
 {
     const slurm::Jobs jobs = slurm::parse_accounting(recorded("sacct"));
