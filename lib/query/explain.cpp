@@ -34,8 +34,25 @@ Value to_answer(Folded folded, const Job* job, const Outcome* single)
     return answer;
 }
 
+// Slurm gives srun's status to every part of a heterogeneous job, also to one in which nothing failed.
+bool only_shares_status(const Verdict& part)
+{
+    const auto went_well = [](const StepOutcome& step) { return step.outcome == "ok"; };
+    return name_of(part.cause.kind).starts_with("task.") && !part.cause.node && !part.steps.empty() &&
+           std::all_of(part.steps.begin(), part.steps.end(), went_well);
+}
+
 Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
 {
+    if (job.target.het_offset && only_shares_status(outcomes[0].verdict)) {
+        Verdict verdict = outcomes[0].verdict;
+        verdict.cause = {.kind = Kind::none,
+                         .confidence = Confidence::likely,
+                         .summary = "nothing went wrong in this part",
+                         .evidence = {"Slurm gives every part the status of the whole job."},
+                         .advice = {format("`swhy {}` looks at all the parts.", job.target.id)}};
+        return {std::move(verdict)};
+    }
     if (job.is_single() || (!job.is_array() && outcomes.size() == 1))
         return {outcomes[0].verdict};
     Target whole = job.target;

@@ -157,6 +157,7 @@ setup_file() { cluster_up --required; }
     assert_cause task.crash n2
     assert_verdict '.consequences == []'
     assert_equal "$(alice swhy --no-slurm --json "$JOB+1" | jq -r .cause.kind)" task.crash
+    assert_equal "$(alice swhy --json "$JOB+0" | jq -r .cause.kind)" none
 }
 
 @test "wide steps and many healthy steps make few files" {
