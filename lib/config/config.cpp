@@ -51,9 +51,18 @@ static void describe(Fields& field, Config& config)
 
 namespace {
 
+constexpr const char* row_tables[] = {"runtime", "variable", "signature"};
+
 std::string_view key_of(std::string_view line)
 {
     return trim(line.substr(0, line.find('=')));
+}
+
+// Also as YAML or a shell would have it.
+bool sets_mode(std::string_view line)
+{
+    const std::string_view start = trim(line);
+    return lower(start.substr(0, start.find_first_of("=: \t"))) == "mode";
 }
 
 // TOML forbids `netif = "fabric"` beside [netif.aliases], yet both are natural to write.
@@ -79,8 +88,12 @@ void drop_line(Strings& lines, std::size_t index)
     const auto is_header = [](const std::string& line) { return trim(line).starts_with('['); };
     const std::string harmless_mode = "mode = \"record\"";
     const std::string line = std::exchange(lines[index], "");
-    if (line != harmless_mode && key_of(line) == "mode")
+    if (line != harmless_mode && sets_mode(line)) {
+        for (std::size_t above = index; above-- > 0 && !is_header(lines[above]);)
+            if (sets_mode(lines[above]))
+                lines[above].clear();
         lines[index] = harmless_mode;
+    }
     while (is_header(line) && ++index < lines.size() && !is_header(lines[index]))
         lines[index].clear();
 }
@@ -109,6 +122,8 @@ std::string explain_slip(const Problem& slip, std::string_view text)
     const std::string_view value = trim(after(line, "=", "#"));
     const std::string mended = format("{} = \"{}\"", key_of(line), value);
     const auto parses = [](std::string_view toml) { return std::holds_alternative<Value>(parse_toml(toml)); };
+    if (value.starts_with("\u201c") || value.starts_with("\u201d") || value.starts_with("\u2018"))
+        return "these quotes are curly; use straight ones (\")";
     const bool is_bare = !value.empty() && value.find_first_of("\"'[{") == value.npos;
     if (!is_bare || parses(trim(line)) || !parses(mended))
         return printable(slip.message);
@@ -134,15 +149,37 @@ std::optional<Value> read_document(std::string_view text, Config& config)
     return rest;
 }
 
+bool is_lesser_mode(const Value& value)
+{
+    return parse_enum<Mode>(value.text()).value_or(Mode::on) != Mode::on;
+}
+
 bool has_unknown_mode(const Value& table)
 {
     if (!table["mode"].is_null())
         return !parse_enum<Mode>(table["mode"].text());
     const auto is_misspelt_mode = [](const Value::Member& member) {
-        return parse_enum<Mode>(member.value.text()).value_or(Mode::on) != Mode::on &&
-               closest(member.name, {"mode"});
+        return is_lesser_mode(member.value) && closest(member.name, {"mode"});
     };
     return std::any_of(table.members().begin(), table.members().end(), is_misspelt_mode);
+}
+
+// A line that is added at the file's end lands in its last table, and any name can be an alias.
+void check_stray_keys(const Value& document, Config& config, std::vector<Problem>& problems)
+{
+    const Value& aliases = document["netif"]["aliases"];
+    for (const char* key : {"mode", "netif", "runtime_check", "spool", "store", "support_group"})
+        if (config.netif.aliases.erase(key) > 0)
+            problems.push_back({aliases[key].line,
+                                format("{} is under [netif.aliases]; move it above the first table", key)});
+    const auto turns_mode_down = [](const Value& table) { return is_lesser_mode(table["mode"]); };
+    bool stray_mode = turns_mode_down(aliases) || turns_mode_down(document["netif"]);
+    for (const char* key : row_tables) {
+        const auto& rows = document[key].items();
+        stray_mode = stray_mode || std::any_of(rows.begin(), rows.end(), turns_mode_down);
+    }
+    if (stray_mode && config.mode == Mode::on)
+        config.mode = Mode::record;
 }
 
 void check_values(const Value& document, Config& config, std::vector<Problem>& problems)
@@ -162,7 +199,7 @@ void check_values(const Value& document, Config& config, std::vector<Problem>& p
             partition.mode = Mode::record;
     need_absolute("store", config.store, defaults.store);
     need_absolute("spool", config.spool, defaults.spool);
-    for (const char* key : {"runtime", "variable", "signature"})
+    for (const char* key : row_tables)
         if (!document[key].is_null() && !document[key].is_array())
             problems.push_back({document[key].line, format("start each {0} with [[{0}]]", key)});
 }
@@ -224,6 +261,7 @@ Config parse_config(std::string_view text, const std::string& path)
         return config;
     auto problems = decode_strictly(*document, config);
     check_values(*document, config, problems);
+    check_stray_keys(*document, config, problems);
     std::stable_sort(problems.begin(), problems.end(),
                      [](const Problem& a, const Problem& b) { return a.line < b.line; });
     for (const Problem& problem : problems)

@@ -34,6 +34,7 @@ TEST(a_bare_word_is_shown_with_its_quotes)
     EXPECT_HAS(parse_config("\nmode=off # for now\r\n", "f").problems.at(0),
                "f:2: text needs quotes, as in mode = \"off\";");
     EXPECT_HAS(parse_config("store = /a/b", "f").problems.at(0), "as in store = \"/a/b\";");
+    EXPECT_HAS(parse_config("mode = \u201coff\u201d", "f").problems.at(0), "quotes are curly");
     EXPECT_HAS(parse_config("tracer = False", "f").problems.at(0), "write False in lower case");
     for (const char* text : {"keep_days = 1\nkeep_days = 2", "store = \"/a", "store =", "a b = c", "x = [a]"})
         EXPECT_LACKS(parse_config(text, "f").problems.at(0), "needs quotes");
@@ -95,14 +96,27 @@ TEST(a_slip_of_syntax_leaves_the_rest_in_force)
 
 TEST(a_mode_that_is_not_understood_changes_no_job)
 {
-    for (const std::string line : {"mode = off", "mode = \"Off\"", "mode = false", "mode = \"off",
-                                   "mdoe = \"off\"", "Mode = \"record\""}) {
+    for (const std::string line :
+         {"mode = off", "mode = \"Off\"", "mode = false", "mode = \"off", "mdoe = \"off\"",
+          "Mode = \"record\"", "mode: \"off\"", "mode off", "mode = \"on\"\nmode = \"off\""}) {
         EXPECT_EQ(parse_config(line, "f").mode, Mode::record);
         const Config config = parse_config("[partition.a]\n" + line, "f");
         EXPECT_EQ(config.mode_in("a"), Mode::record);
         EXPECT_EQ(config.mode, Mode::on);
         EXPECT_EQ(config.problems.size(), 1);
     }
+}
+
+TEST(a_line_that_lands_in_the_last_table_is_noticed)
+{
+    for (const std::string table : {"[netif]", "[netif.aliases]", "[[signature]]"}) {
+        EXPECT_EQ(parse_config(table + "\nmode = \"off\"", "f").mode, Mode::record);
+        EXPECT_EQ(parse_config("mode = \"off\"\n" + table + "\nmode = \"record\"", "f").mode, Mode::off);
+    }
+    const Config config = parse_config("[netif.aliases]\nfabric = \"ib0\"\nstore = \"/s\"", "f");
+    EXPECT_EQ(config.problems, Strings{"f:3: store is under [netif.aliases]; move it above the first table"});
+    EXPECT_EQ(config.netif.aliases.size(), 1);
+    EXPECT_EQ(config.mode, Mode::on);
 }
 
 TEST(other_unknown_keys_leave_the_mode_alone)
