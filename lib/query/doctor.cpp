@@ -22,6 +22,20 @@
 namespace swhy::query {
 namespace {
 
+// Whether what is written below a user's folder will be the group's to read, judged by its top two levels.
+bool passes_on_group(const std::string& folder, gid_t group)
+{
+    Strings paths{folder};
+    for (const std::string& name : list_folder(folder).value_or({}))
+        paths.push_back(format("{}/{}", folder, name));
+    return std::all_of(paths.begin(), paths.end(), [&](const std::string& path) {
+        constexpr mode_t needed = S_ISGID | S_IRGRP;
+        struct stat status {};
+        return lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+               (status.st_gid == group && (status.st_mode & needed) == needed);
+    });
+}
+
 class Doctor {
 public:
     explicit Doctor(Session& session) : session_(session), config_(session.config), host_(host_name()) {}
@@ -104,8 +118,12 @@ private:
             for (const std::string& problem : problems)
                 fault(problem, format("Mend it. Until then, the mode is {}.", modes()));
         mistyped_names();
-        if (config_.mode == Mode::off)
-            warn(format("mode is {}. Where it is off, nothing is recorded.", modes()),
+        const auto is_off = [&](const auto& partition) {
+            return config_.mode_in(partition.first) == Mode::off;
+        };
+        if (config_.mode == Mode::off &&
+            std::all_of(config_.partitions.begin(), config_.partitions.end(), is_off))
+            warn("mode is \"off\", so nothing is recorded.",
                  format("Set mode = \"on\" in {}.", config_.path));
         else if (sound_)
             ok(config_.path.empty() ? format("There is no {}, so the defaults apply.", built_in::config_file)
@@ -140,6 +158,9 @@ private:
                 warn(format("Slurm has no partition {}.", printable(name)),
                      advice(closest(name, partitions)));
         }
+        for (const auto& [alias, meaning] : config_.netif.aliases)
+            if (const auto valid = net::check_spec(alias, config_); !valid)
+                fault(format("{}: {}.", config_.path, valid.error().message), advice({}));
         for (const std::string& spec : specs) {
             if (spec.empty() || config_.netif.aliases.contains(spec))
                 continue;
@@ -211,6 +232,10 @@ private:
         if (real_path(theirs.path) != real_path(config_.path))
             for (const std::string& problem : theirs.problems)
                 fault(problem, "Mend it: this is the file that the plugin reads.");
+        if (struct stat file{};
+            stat(theirs.path.c_str(), &file) == 0 && !(file.st_mode & (S_IRGRP | S_IROTH)))
+            fault(format("Users cannot read {}, so their srun and swhy go by the defaults.", theirs.path),
+                  "chmod a+r " + theirs.path);
         if (theirs.store != config_.store)
             return fault(
                 format("The plugin writes to {}, but this command reads {}.",
@@ -256,14 +281,13 @@ private:
         }
         Strings closed;
         for (const store::Area& area : session_.areas())
-            if (struct stat own{}; shared && area.path.starts_with(path) &&
-                                   stat(area.path.c_str(), &own) == 0 &&
-                                   (own.st_gid != status.st_gid || !(own.st_mode & S_IRGRP)))
+            if (shared && area.path.starts_with(path) && !passes_on_group(area.path, status.st_gid))
                 closed.push_back(area.path);
         if (!closed.empty())
             return warn(format("Support staff cannot read {}, such as {}, made before the store was setgid.",
                                format_count(closed.size(), "folder"), closed[0]),
-                        format("For each: chgrp -hR {} FOLDER && chmod -R g+rX FOLDER && chmod g+s FOLDER",
+                        format("For each: chgrp -hR {} FOLDER && chmod -R g+rX FOLDER && "
+                               "find FOLDER -type d -exec chmod g+s {{}} +",
                                status.st_gid));
         ok(format("{}, with {} free{}.", path, format_size(space.f_bavail * space.f_frsize),
                   shared ? format("; group {} reads all records", config_.support_group.empty()

@@ -196,6 +196,27 @@ setup_file() {
     assert_output 'Did you mean main\?'
     assert_output 'Did you mean fabric\?'
     assert_output 'but \\"off\\" in mian'
+
+    configure 'mode = "off"' '[netif.aliases]' 'fabric = "198.51.100.0/33"' '[partition.main]' 'mode = "on"'
+    chmod 600 "$SWHY_TOML"
+    run on login swhy doctor --json
+    chmod 644 "$SWHY_TOML"
+    assert_output 'alias \\"fabric\\" is broken'
+    assert_output "chmod a\+r $SWHY_TOML"
+    refute_output 'nothing is recorded'
+}
+
+@test "the doctor's fix opens a user's later records to support staff too" {
+    folder=$STORE/$(alice id -u)
+    chgrp -hR "$(alice id -g)" "$folder" && chmod -R g-srx "$folder"
+    store_fix() { on login swhy doctor --json | jq -r '.checks[] | select(.check == "store") | .fix // ""'; }
+    fix=$(store_fix)
+    assert_matches "$fix" '^For each: '
+    fix=${fix#For each: }
+    on login "${fix//FOLDER/$folder}"
+    assert_equal "$(store_fix)" ''
+    run_job 'crash segv'
+    assert_equal "$(as carol swhy --no-slurm --json "$JOB" | jq -r .cause.kind)" task.crash
 }
 
 @test "records answer while slurmctld is down" {
