@@ -253,6 +253,9 @@ Strings missing_evidence(const Story& story, const Finding& cause)
     if (ran && story.evidence.records.empty() && cause.kind != Kind::none)
         missing.emplace_back(
             "the nodes' records: swhy was off there, or they have not arrived or were pruned");
+    if (lacks_failed_step(story))
+        missing.emplace_back(
+            "the records of the step that srun ran: swhy was off there, or they have not arrived");
     std::map<std::string, Strings> nodes_by_gap;
     for (const Record* record : story.records) {
         for (const std::string& gap : record->missing)

@@ -1,5 +1,7 @@
 #include "diagnose/failures.h"
 
+#include "diagnose/stops.h"
+
 #include <algorithm>
 #include <csignal>
 
@@ -185,6 +187,20 @@ const Death* launcher_death(const Story& story, const Record& record)
             if (death.pid == record.launch->pid)
                 return &death;
     return nullptr;
+}
+
+bool lacks_failed_step(const Story& story)
+{
+    const Death* srun = story.first && story.first->record->is_batch() ? story.first->child : nullptr;
+    // In a heterogeneous job, the step may be another part's.
+    if (!srun || srun->program != "srun" || story.first->record->key.het_job)
+        return false;
+    const auto is_its_step = [&](const Record* record) {
+        return record->launch ? record->launch->pid == srun->pid : !record->is_batch();
+    };
+    const bool task_failed = (srun->end.code > 128 && srun->end.code < 160) ||
+                             find_line(story, "Exited with exit code ").has_value();
+    return task_failed && std::none_of(story.records.begin(), story.records.end(), is_its_step);
 }
 
 std::string step_behind(const Story& story, const Failure& script)

@@ -14,6 +14,9 @@ std::vector<Failure> find_failures(const Story& story);
 // The failure to explain among those of one step, if it has any.
 std::optional<Failure> first_in_step(const Story& story, std::string_view step);
 
+// The script passed on the failure of an srun's tasks, and no record of that step is at hand.
+bool lacks_failed_step(const Story& story);
+
 // The step whose failure the batch script passed on as its own; empty if there is none.
 std::string step_behind(const Story& story, const Failure& script);
 

@@ -251,6 +251,11 @@ std::optional<Finding> task_failure(const Story& story)
     const Record& record = *failure.record;
     if (auto cause = signal_by_convention(story, failure.ending().code))
         return cause;
+    const bool lacks_step = lacks_failed_step(story);
+    if (lacks_step)
+        if (Finding told = from_hearsay(story);
+            told.kind == Kind::task_crash || told.kind == Kind::task_killed)
+            return told;
     Finding cause = describe_failure(story, failure);
     if (story.script_succeeded())
         cause.evidence.emplace_back("It was the job's last step. The script exited with code 0 all the same, "
@@ -262,7 +267,7 @@ std::optional<Finding> task_failure(const Story& story)
     if (cause.kind != Kind::task_exit)
         return cause;
     // What only a log or the tracer could show may lie behind it.
-    if (story.evidence.logs.empty() || !record.traced)
+    if (story.evidence.logs.empty() || !record.traced || lacks_step)
         cause.confidence = Confidence::likely;
     if (failure.ending().code == 128 + SIGKILL && record.memory.cgroup_version != 0)
         cause.evidence.emplace_back("Code 137 often follows an OOM kill, but the kernel counted none.");
