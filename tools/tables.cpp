@@ -53,7 +53,8 @@ int list(const Call& call)
         }
         table.print(call);
         if (table.rows.empty())
-            complain("found no jobs");
+            complain(call.has("user") ? "found no jobs"
+                                      : "found no jobs of yours; -u USER lists another user's");
         report_missing(answer);
     });
 }
