@@ -49,6 +49,9 @@ std::vector<Record> read_related(const Config& config, const Record& about)
     std::erase_if(records, [&](const Record& record) {
         if (!about.launch)
             return record.is_batch() || record.key.started < about.key.started - store::largest_skew;
+        // Slurm passes srun's description of itself to only one part of a heterogeneous step.
+        if (!record.launch && record.key.het_job)
+            return record.key.started < about.launch->at - store::largest_skew;
         return !record.launch || record.launch->pid != about.launch->pid ||
                record.launch->host != about.launch->host;
     });
@@ -84,6 +87,32 @@ Verdict verdict_on(const Config& config, std::vector<Record> records, std::strin
     return diagnose(evidence, load_signatures(config));
 }
 
+// The steps are over, whatever a late node last said.
+std::vector<Record> as_ended(std::vector<Record> records)
+{
+    for (Record& record : records)
+        if (record.phase == Phase::running)
+            record.phase = Phase::ended;
+    return records;
+}
+
+// In a heterogeneous job, the script or srun may only have passed on another part's failure.
+Verdict deepest_among_parts(const Config& config, Record about, Verdict verdict)
+{
+    for (const std::uint32_t id : store::other_parts(config, about.key)) {
+        about.key.job = id;
+        std::vector<Record> records = as_ended(read_related(config, about));
+        if (std::all_of(records.begin(), records.end(), is_healthy))
+            continue;
+        Verdict other = verdict_on(config, std::move(records), about.launch ? about.key.step : "");
+        if (depth_of(other.cause) > depth_of(verdict.cause)) {
+            verdict.cause = std::move(other.cause);
+            verdict.steps = std::move(other.steps);
+        }
+    }
+    return verdict;
+}
+
 // Warnings from all of a batch job's steps, and at its end the cause.
 int speak_for_batch(const Config& config, inspect::Request& request, bool with_store)
 {
@@ -99,22 +128,23 @@ int speak_for_batch(const Config& config, inspect::Request& request, bool with_s
     records.push_back(own);
     std::string text = inspect::new_warnings(records, request.told);
     const bool told = told_of_refusal(records);
-    if (ended && !std::all_of(records.begin(), records.end(), is_healthy))
-        text += inspect::epilogue(verdict_on(config, std::move(records), ""), told);
+    if (ended && !std::all_of(records.begin(), records.end(), is_healthy)) {
+        Verdict verdict = verdict_on(config, std::move(records), "");
+        if (with_store && own.key.het_job)
+            verdict = deepest_among_parts(config, own, std::move(verdict));
+        text += inspect::epilogue(verdict, told);
+    }
     return print(STDERR_FILENO, text) | answer(request);
 }
 
 int srun_epilogue(const Config& config, const Record& about, bool interactive)
 {
-    std::vector<Record> records = read_settled(config, about);
-    if (records.empty())
-        return 0;
-    // The step is over, whatever a late node last said.
-    for (Record& record : records)
-        if (record.phase == Phase::running)
-            record.phase = Phase::ended;
+    std::vector<Record> records = as_ended(read_settled(config, about));
     const bool told = told_of_refusal(records);
-    const Verdict verdict = verdict_on(config, std::move(records), about.key.step);
+    const Verdict verdict =
+        deepest_among_parts(config, about,
+                            records.empty() ? Verdict{.job = job_label(about.key), .cause = {Kind::none}}
+                                            : verdict_on(config, std::move(records), about.key.step));
     // A shell passes on the status of whatever was typed last.
     return interactive && verdict.cause.kind == Kind::task_exit
                ? 0

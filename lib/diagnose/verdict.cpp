@@ -2,6 +2,20 @@
 
 namespace swhy {
 
+int depth_of(const Finding& cause)
+{
+    const std::string_view kind = name_of(cause.kind);
+    if (cause.kind == Kind::none || cause.kind == Kind::unknown)
+        return cause.kind == Kind::none ? 0 : 1;
+    if (cause.kind == Kind::cancel_script_ended)
+        return 2;
+    if (kind.starts_with("task.") && cause.step == "batch")
+        return 3;
+    if (kind.starts_with("cancel.") || kind.starts_with("timeout."))
+        return 4;
+    return cause.kind == Kind::task_exit ? 5 : cause.kind == Kind::task_killed ? 6 : 7;
+}
+
 EnumNames enum_names(Confidence)
 {
     static constexpr std::string_view names[] = {"unknown", "likely", "confirmed"};

@@ -40,6 +40,9 @@ struct Verdict {
     Strings missing;
 };
 
+// How much the cause of one part of a heterogeneous job says. A script that passed a failure on says little.
+int depth_of(const Finding& cause);
+
 EnumNames enum_names(Confidence);
 void describe(Fields& field, Finding& finding);
 void describe(Fields& field, StepOutcome& step);

@@ -85,21 +85,6 @@ std::string clock_time(UnixMillis at)
     return text;
 }
 
-// How much a part's cause says. The script that only passed a failure on says least.
-int depth(const Finding& cause)
-{
-    const std::string_view kind = name_of(cause.kind);
-    if (cause.kind == Kind::none || cause.kind == Kind::unknown)
-        return cause.kind == Kind::none ? 0 : 1;
-    if (cause.kind == Kind::cancel_script_ended)
-        return 2;
-    if (kind.starts_with("task.") && cause.step == "batch")
-        return 3;
-    if (kind.starts_with("cancel.") || kind.starts_with("timeout."))
-        return 4;
-    return cause.kind == Kind::task_exit ? 5 : cause.kind == Kind::task_killed ? 6 : 7;
-}
-
 class Folder {
 public:
     Folder(const std::vector<Outcome>& outcomes, Plurality plurality)
@@ -119,7 +104,7 @@ public:
         }
         const auto rank = [&](const Bunch& bunch) {
             const bool parts = plurality == Plurality::parts;
-            return std::tuple(bunch.first->kind != Kind::none, parts ? depth(*bunch.first) : 0,
+            return std::tuple(bunch.first->kind != Kind::none, parts ? depth_of(*bunch.first) : 0,
                               parts && bunch.first->node, bunch.count);
         };
         std::stable_sort(causes_.list.begin(), causes_.list.end(),
@@ -388,6 +373,8 @@ std::string without_nodes(const Finding& finding, const std::string& job_nodes)
         const std::string_view punctuation = parts[at].substr(bare.size());
         if (!is_node(bare))
             text.append(text.empty() ? "" : " ").append(parts[at]);
+        else if (text.empty() && punctuation == ":")
+            continue;
         else if (text.ends_with(" on"))
             text.replace(text.size() - 3, 3, punctuation);
         else if (text == "node" || text.ends_with(" node"))

@@ -78,6 +78,12 @@ bool Outcome::is_live() const
     return is_live_state(verdict.state) && verdict.state != "COMPLETING";
 }
 
+bool is_shallower(const Outcome& one, const Outcome& other)
+{
+    const auto rank = [](const Finding& cause) { return std::pair(depth_of(cause), cause.node.has_value()); };
+    return rank(one.verdict.cause) < rank(other.verdict.cause);
+}
+
 void describe(Fields& field, EarlierAttempt& attempt)
 {
     field("restart", attempt.restart)("cause", attempt.cause);

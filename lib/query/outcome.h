@@ -31,6 +31,9 @@ struct Outcome {
     bool is_live() const;
 };
 
+// Orders the parts of a heterogeneous job by how much their causes say.
+bool is_shallower(const Outcome& one, const Outcome& other);
+
 class Explainer {
 public:
     explicit Explainer(Session& session);

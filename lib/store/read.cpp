@@ -265,4 +265,16 @@ Loaded read_attempt(const Config& config, const RecordKey& like, std::string_vie
     return loaded;
 }
 
+std::set<std::uint32_t> other_parts(const Config& config, const RecordKey& like)
+{
+    std::set<std::uint32_t> ids;
+    if (like.array_job)
+        return ids;
+    for (const StoredJob& job : find_jobs(find_areas(config, like.owner), like.cluster, like.job))
+        for (const Item& item : job.items)
+            if (item.key.het_job && item.key.job != like.job)
+                ids.insert(item.key.job);
+    return ids;
+}
+
 } // namespace swhy::store

@@ -3,6 +3,8 @@
 
 #include "store/index.h"
 
+#include <set>
+
 namespace swhy::store {
 
 // Between any two hosts' clocks. munge itself gives up at half of this.
@@ -16,6 +18,9 @@ struct Loaded {
 // All of the owner's records for this raw job id, cluster and restart count, of the latest job with that
 // id. Asks nothing of Slurm.
 Loaded read_attempt(const Config& config, const RecordKey& like, std::string_view only_step = "");
+
+// The raw ids of the other parts of this heterogeneous job that have records.
+std::set<std::uint32_t> other_parts(const Config& config, const RecordKey& like);
 
 Result<Record> read_item(const StoredJob& job, const Item& item);
 

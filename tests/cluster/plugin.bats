@@ -153,11 +153,27 @@ setup_file() { cluster_up --required; }
     run alice 'srun -Q -w n1 sh -c "echo \$SLURM_JOB_ID >id" : -w n2 crash segv'
     assert_failure
     JOB=$(<id)
+    assert_output "swhy: job $JOB: crash crashed with SIGSEGV on n2"
     wait_job
     assert_cause task.crash n2
     assert_verdict '.consequences == []'
     assert_equal "$(alice swhy --no-slurm --json "$JOB+1" | jq -r .cause.kind)" task.crash
     assert_equal "$(alice swhy --json "$JOB+0" | jq -r .cause.kind)" none
+}
+
+@test "a heterogeneous job's output ends with the cause in its other part" {
+    run_job -w n1 : -w n2 'srun true : crash segv'
+    assert_matches "$(job_output)" "swhy: job $JOB: crash crashed with SIGSEGV on n2"
+}
+
+@test "a step that left no record is not mistaken for an srun that chose to exit" {
+    submit -N2 'until [ -e go ]; do touch started; sleep 0.1; done; srun -N1 -n1 -w n2 crash segv'
+    eventually 20 test -e started
+    configure 'mode = "off"'
+    touch go
+    wait_job
+    assert_cause task.crash n2
+    assert_verdict '.cause.confidence == "likely" and any(.missing[]; test("step that srun ran"))'
 }
 
 @test "wide steps and many healthy steps make few files" {

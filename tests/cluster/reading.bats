@@ -46,6 +46,7 @@ setup_file() {
     assert_output 'Rerun +--array=2,7$'
     assert_fits
     JOB=$HET assert_cause task.crash
+    assert_equal "$(alice swhy show --json "$HET" | jq -r .job)" "$HET+1"
 }
 
 @test "every answer fits 80 columns and its schema, and a job's text stays text" {
