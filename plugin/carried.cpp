@@ -1,6 +1,18 @@
 #include "plugin/carried.h"
 
+#include "base/format.h"
+
+#include <algorithm>
+
 namespace swhy::plugin {
+namespace {
+
+std::optional<std::uint32_t> number_in(const Environment& environment, std::string_view name)
+{
+    return parse_integer<std::uint32_t>(lookup(environment, name));
+}
+
+} // namespace
 
 void inherit_array(const Environment& environment, RecordKey& key)
 {
@@ -14,6 +26,20 @@ void inherit_array(const Environment& environment, RecordKey& key)
         key.array_job = job;
         key.array_task = task;
     }
+}
+
+void find_heterogeneous_job(const Environment& environment, RecordKey& key)
+{
+    constexpr std::uint32_t most_parts = 128;
+    const std::uint32_t parts = std::min(number_in(environment, "SLURM_HET_SIZE").value_or(0), most_parts);
+    // An srun that makes its own allocation sets only the older name.
+    for (const char* prefix : {"SLURM_JOB_ID_HET_GROUP", "SLURM_JOB_ID_PACK_GROUP"})
+        for (std::uint32_t offset = 0; offset < parts; ++offset)
+            if (number_in(environment, format("{}_{}", prefix, offset)) == key.job) {
+                key.het_job = number_in(environment, format("{}_0", prefix));
+                key.het_offset = offset;
+                return;
+            }
 }
 
 void Request::renew(const std::optional<std::string>& option, const std::string& variable_now)

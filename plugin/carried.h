@@ -23,6 +23,9 @@ inline constexpr const char* array_variable = "SLURM_SWHY_ARRAY";
 // Fills in the key's array_job and array_task, for a step of an array task.
 void inherit_array(const Environment& environment, RecordKey& key);
 
+// Fills in the key's het_job and het_offset, for a part of a heterogeneous job.
+void find_heterogeneous_job(const Environment& environment, RecordKey& key);
+
 // The value of an option that also has a variable.
 struct Request {
     std::string value;

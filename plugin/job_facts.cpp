@@ -50,32 +50,14 @@ constexpr std::string_view allowed_variables[] = {
     "VIRTUAL_ENV",
 };
 
-std::optional<std::uint32_t> number_in(const Environment& environment, std::string_view name)
-{
-    return parse_integer<std::uint32_t>(lookup(environment, name));
-}
-
-void find_heterogeneous_job(const Environment& environment, RecordKey& key)
-{
-    constexpr std::uint32_t most_parts = 128;
-    const std::uint32_t parts = std::min(number_in(environment, "SLURM_HET_SIZE").value_or(0), most_parts);
-    // An srun that makes its own allocation sets only the older name.
-    for (const char* prefix : {"SLURM_JOB_ID_HET_GROUP", "SLURM_JOB_ID_PACK_GROUP"})
-        for (std::uint32_t offset = 0; offset < parts; ++offset)
-            if (number_in(environment, format("{}_{}", prefix, offset)) == key.job) {
-                key.het_job = number_in(environment, format("{}_0", prefix));
-                key.het_offset = offset;
-                return;
-            }
-}
-
 RecordKey make_key(const Spank& spank, const Environment& environment)
 {
     const char* node = std::getenv("SLURMD_NODENAME");
     RecordKey key{.owner = spank.item<uid_t>(S_JOB_UID),
                   .cluster = clip(lookup(environment, "SLURM_CLUSTER_NAME"), 64),
                   .job = spank.item<std::uint32_t>(S_JOB_ID),
-                  .restart = number_in(environment, "SLURM_RESTART_COUNT").value_or(0),
+                  .restart =
+                      parse_integer<std::uint32_t>(lookup(environment, "SLURM_RESTART_COUNT")).value_or(0),
                   .step = spank.step(),
                   .node = node ? node : host_name(),
                   .started = wall_now()};

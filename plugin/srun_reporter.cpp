@@ -85,7 +85,6 @@ void start_follower()
 
 void start_reporting(const Record& step, Reporting how)
 {
-    // The parts of a heterogeneous step each come by here.
     if (reporter)
         return;
     // The helper must not load what the job has on its library path.

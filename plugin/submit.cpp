@@ -240,6 +240,8 @@ void launch_step(const Spank& spank)
                     parse_integer<std::uint32_t>(lookup(environment, "SLURM_RESTART_COUNT")).value_or(0),
                 .step = spank.step()};
     inherit_array(environment, step.key);
+    // srun comes here once for a heterogeneous step, with whichever part's thread is first.
+    find_heterogeneous_job(environment, step.key);
     const bool network_warnings_need_srun =
         !step.launch->output.empty() && environment.contains("SLURM_SWHY_NETIF");
     const bool expect_warnings = !step.launch->runtimes.empty() || network_warnings_need_srun;

@@ -58,12 +58,22 @@ std::vector<Record> read_related(const Config& config, const Record& about)
     return records;
 }
 
+std::vector<Record> read_every_part(const Config& config, Record about)
+{
+    std::vector<Record> records = read_related(config, about);
+    for (const std::uint32_t id : store::other_parts(config, about.key)) {
+        about.key.job = id;
+        std::ranges::move(read_related(config, about), std::back_inserter(records));
+    }
+    return records;
+}
+
 // Other nodes publish at about the same moment, so they get a little time.
 std::vector<Record> read_settled(const Config& config, const Record& about)
 {
     const Deadline deadline(0.3);
     for (;; sleep_for(0.04)) {
-        std::vector<Record> records = read_related(config, about);
+        std::vector<Record> records = read_every_part(config, about);
         const auto is_running = [](const Record& record) { return record.phase == Phase::running; };
         if (deadline.passed() || std::none_of(records.begin(), records.end(), is_running))
             return records;
@@ -110,6 +120,8 @@ Verdict deepest_among_parts(const Config& config, Record about, Verdict verdict)
             verdict.steps = std::move(other.steps);
         }
     }
+    if (about.key.het_job)
+        verdict.job = std::to_string(*about.key.het_job);
     return verdict;
 }
 
@@ -130,7 +142,7 @@ int speak_for_batch(const Config& config, inspect::Request& request, bool with_s
     const bool told = told_of_refusal(records);
     if (ended && !std::all_of(records.begin(), records.end(), is_healthy)) {
         Verdict verdict = verdict_on(config, std::move(records), "");
-        if (with_store && own.key.het_job)
+        if (with_store)
             verdict = deepest_among_parts(config, own, std::move(verdict));
         text += inspect::epilogue(verdict, told);
     }
@@ -141,6 +153,7 @@ int srun_epilogue(const Config& config, const Record& about, bool interactive)
 {
     std::vector<Record> records = as_ended(read_settled(config, about));
     const bool told = told_of_refusal(records);
+    std::erase_if(records, [&](const Record& record) { return record.key.job != about.key.job; });
     const Verdict verdict =
         deepest_among_parts(config, about,
                             records.empty() ? Verdict{.job = job_label(about.key), .cause = {Kind::none}}
@@ -161,7 +174,7 @@ int follow(const Config& config, const Record& about)
     };
     const auto look = [&] {
         alarm(5); // The way out of a store that hangs.
-        std::vector<Record> records = read_related(config, about);
+        std::vector<Record> records = read_every_part(config, about);
         alarm(0);
         return records;
     };

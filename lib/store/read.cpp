@@ -268,9 +268,9 @@ Loaded read_attempt(const Config& config, const RecordKey& like, std::string_vie
 std::set<std::uint32_t> other_parts(const Config& config, const RecordKey& like)
 {
     std::set<std::uint32_t> ids;
-    if (like.array_job)
+    if (!like.het_job)
         return ids;
-    for (const StoredJob& job : find_jobs(find_areas(config, like.owner), like.cluster, like.job))
+    for (const StoredJob& job : find_jobs(find_areas(config, like.owner), like.cluster, *like.het_job))
         for (const Item& item : job.items)
             if (item.key.het_job && item.key.job != like.job)
                 ids.insert(item.key.job);

@@ -161,6 +161,17 @@ setup_file() { cluster_up --required; }
     assert_equal "$(alice swhy --json "$JOB+0" | jq -r .cause.kind)" none
 }
 
+@test "srun names the whole heterogeneous job and its cause, whichever part it shows the plugin" {
+    local note='sh -c "echo \$SLURM_JOB_ID_PACK_GROUP_0 >id"'
+    # Which part that is, is a race between srun's threads.
+    for _ in 1 2 3 4; do
+        run alice "srun -Q -w n1 crash segv : -w n2 $note"
+        assert_output "swhy: job $(<id): crash crashed with SIGSEGV on n1"
+    done
+    run alice "salloc -Q -w n1 : -w n2 sh -c 'echo \$SLURM_JOB_ID >id; srun --het-group=1 crash segv'"
+    assert_output "swhy: job $(<id): crash crashed with SIGSEGV on n2"
+}
+
 @test "a heterogeneous job's output ends with the cause in its other part" {
     run_job -w n1 : -w n2 'srun true : crash segv'
     assert_matches "$(job_output)" "swhy: job $JOB: crash crashed with SIGSEGV on n2"

@@ -27,6 +27,14 @@ setup_file() {
     assert_verdict '.cause.kind == "none" and [.warnings[].kind] == ["runtime.mismatch"]'
 }
 
+@test "a heterogeneous step hears of a difference too, whichever part srun shows the plugin" {
+    for _ in 1 2 3 4; do
+        run alice "$BEFORE; srun -Q -w n2 python3 -c pass : -w n3 python3 -c pass"
+        assert_success
+        assert_output "^swhy: n.*: python is $SYSTEM_PYTHON here"
+    done
+}
+
 @test "a job that uses no runtime, or turns the check off, hears nothing" {
     run alice "$BEFORE; srun -Q -N3 true && srun -Q -N3 --runtime-check=off python3 -c pass"
     assert_success
