@@ -261,6 +261,7 @@ void Watcher::complete_record()
         // What the script told to end may have ended meanwhile.
         observe();
         record_.slurm_signal.reset();
+        node::add_missed_leftovers(record_);
     }
     // A batch step that never started learns its output file only from the controller.
     const bool needs_controller = stopped || (record_.phase == Phase::unstarted && record_.is_batch());

@@ -79,4 +79,20 @@ void settle_endings(Record& record)
         record.slurm_signal.reset();
 }
 
+void add_missed_leftovers(Record& batch)
+{
+    const auto& processes = batch.activity.processes;
+    auto& leftovers = batch.activity.leftovers;
+    for (const Death& death : batch.deaths) {
+        const auto is_it = [&](const Leftover& process) { return process.pid == death.pid; };
+        const auto was_at_work = [&](const ProcessState& process) {
+            return process.pid == death.pid && process.wait == Wait::running;
+        };
+        if (!death.is_task && is_slurms_doing(death) &&
+            std::none_of(leftovers.begin(), leftovers.end(), is_it))
+            leftovers.push_back(
+                {death.pid, death.program, std::any_of(processes.begin(), processes.end(), was_at_work)});
+    }
+}
+
 } // namespace swhy::node

@@ -11,6 +11,8 @@ bool all_tasks_ended(const Record& record);
 
 // Once the tasks have ended and the tracer is drained.
 void settle_endings(Record& record);
+// Slurm kills what a script left behind without waiting long for the watcher. The tracer has those deaths.
+void add_missed_leftovers(Record& batch);
 // From srun's patterns, for the first task that failed.
 void name_output_files(Record& record);
 

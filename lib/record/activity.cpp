@@ -116,4 +116,9 @@ bool is_violent(const Death& death)
     return death.end.signal != 0 && death.end.signal != SIGPIPE && death.end.signal != SIGTERM;
 }
 
+bool is_slurms_doing(const Death& death)
+{
+    return death.signal && death.signal->origin == Origin::slurm;
+}
+
 } // namespace swhy

@@ -64,6 +64,7 @@ struct Death {
 
 // A signal ended it, and none of those that pipelines and `timeout` send as a matter of course.
 bool is_violent(const Death& death);
+bool is_slurms_doing(const Death& death);
 
 struct Backtrace {
     std::int32_t pid = 0;

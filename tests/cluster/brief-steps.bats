@@ -54,6 +54,32 @@ has_entries() { (($(entries "$1" "$2") == $3)); }
     refute_matches "$(records '.[].runtime.programs[].path')" swhy-
 }
 
+# The script runs this in the background, and ends while its watcher cannot run.
+end_script_unwatched() {
+    local watcher
+    rm -f ready go
+    submit -w n1 "$1 & sleep 3; touch ready; until [ -e go ]; do sleep 0.1; done"
+    eventually 60 test -e ready
+    eventually 30 has_spooled n1 "$2"
+    watcher=$(on n1 "cd /var/spool/swhy/*/running && grep -rl '\"step\":\"batch\"' *" | cut -d/ -f1)
+    kill -STOP "$watcher"
+    touch go
+    wait_job || true
+    kill -CONT "$watcher"
+    eventually 30 has_spooled n1 0
+}
+
+@test "a watcher that is held up at the script's end still finds the work that was left behind" {
+    end_script_unwatched 'srun sleep 100' 2
+    assert_cause cancel.script-ended
+    assert_cause_names 'step 0'
+    assert_verdict '.cause.confidence == "likely"'
+    end_script_unwatched 'while :; do :; done' 1
+    assert_cause cancel.script-ended
+    end_script_unwatched 'sleep 100' 1
+    assert_cause none
+}
+
 @test "no user can write to the courier" {
     submit -w n1 'srun true; touch ready; until [ -e go ]; do srun true; done'
     eventually 30 test -e ready

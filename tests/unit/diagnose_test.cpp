@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "diagnose/diagnose.h"
 #include "helpers/inspect/messages.h"
+#include "node/progress.h"
 
 #include <algorithm>
 #include <csignal>
@@ -313,6 +314,26 @@ TEST(a_step_that_its_script_left_before_it_could_start_blames_the_script)
     EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_script_ended);
     step.launch->pid = 1;
     EXPECT_EQ(cause_of(evidence).kind, Kind::unknown);
+}
+
+TEST(an_srun_that_was_seen_only_dead_counts_if_it_launched_a_step)
+{
+    Evidence evidence = evidence_of("script-ends-before-its-steps");
+    EXPECT_EQ(cause_of(evidence).confidence, Confidence::confirmed);
+    Record& batch = record_of(evidence, "batch");
+    for (const Leftover& srun : std::exchange(batch.activity.leftovers, {})) {
+        Death& death = batch.deaths.emplace_back();
+        death.pid = srun.pid;
+        death.program = srun.program;
+        death.end = Ending{.at = batch.elapsed + 1, .signal = SIGKILL};
+        death.signal = Signal{death.end.at, SIGKILL, Origin::slurm};
+    }
+    node::add_missed_leftovers(batch);
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_script_ended);
+    EXPECT_EQ(cause_of(evidence).confidence, Confidence::likely);
+
+    record_of(evidence, "0").launch->pid = 1;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::none);
 }
 
 TEST(records_are_written_as_text_just_as_they_are_as_values)

@@ -258,6 +258,20 @@ Finding timed_out(const Story& story, const Stop& stop)
     return cause;
 }
 
+bool was_seen_only_dead(const Record& batch, const Leftover& process)
+{
+    return std::any_of(batch.deaths.begin(), batch.deaths.end(), [&](const Death& death) {
+        return death.pid == process.pid && is_slurms_doing(death);
+    });
+}
+
+bool launched_a_step(const Story& story, const Leftover& srun)
+{
+    return std::any_of(story.records.begin(), story.records.end(), [&](const Record* record) {
+        return record->launch && record->launch->pid == srun.pid;
+    });
+}
+
 } // namespace
 
 Finding describe_stall(const Story& story)
@@ -348,7 +362,9 @@ std::optional<Finding> script_ended_early(const Story& story)
     const auto& leftovers = batch->activity.leftovers;
     const auto count_srun = [&](bool signalled) {
         return std::count_if(leftovers.begin(), leftovers.end(), [&](const Leftover& process) {
-            return process.program == "srun" && process.signalled == signalled;
+            // That child can outlast an srun that has finished, and its death looks the same.
+            return process.program == "srun" && process.signalled == signalled &&
+                   (!was_seen_only_dead(*batch, process) || launched_a_step(story, process));
         });
     };
     const bool steps_ran_on = !cancels_its_steps && count_srun(false) > count_srun(true);
@@ -359,10 +375,14 @@ std::optional<Finding> script_ended_early(const Story& story)
     if (left.empty() && !steps_ran_on)
         return std::nullopt;
 
-    // Only the tracer knows whether the script had already told them to end.
-    Finding cause = finding_on(*batch, Kind::cancel_script_ended,
-                               batch->traced ? Confidence::confirmed : Confidence::likely,
-                               "the script ended before its work did");
+    // Only the tracer knows whether the script had already told them to end, and only until Slurm does.
+    const bool sure =
+        batch->traced && std::any_of(leftovers.begin(), leftovers.end(), [&](const Leftover& process) {
+            return process.is_cut_short() && !was_seen_only_dead(*batch, process);
+        });
+    Finding cause =
+        finding_on(*batch, Kind::cancel_script_ended, sure ? Confidence::confirmed : Confidence::likely,
+                   "the script ended before its work did");
     for (const Record* record : steps_ran_on ? story.records : std::vector<const Record*>())
         if (record->node_index == 0 && !record->is_batch() && left.size() < 3 &&
             (stopped_at(*record) || record->phase == Phase::running))
