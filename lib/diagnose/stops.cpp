@@ -116,7 +116,7 @@ std::optional<Stop> from_controller(const Story& story)
             continue;
         // COMPLETING also follows a script's own end, when Slurm clears its steps away.
         const bool batch_ended_first = story.batch() && !stopped_at(*story.batch()) &&
-                                       story.timeline.at(*story.batch(), story.batch()->elapsed) <
+                                       story.timeline.at(*story.batch(), story.script_end()) <
                                            story.timeline.at(*record, *stopped_at(*record)) + 0.05;
         if (*kind != Kind::cancel_requested || !batch_ended_first)
             stop = Stop{*kind};

@@ -208,6 +208,12 @@ bool Story::script_succeeded() const
            !batch()->tasks.front().end->failed();
 }
 
+Seconds Story::script_end() const
+{
+    const auto& tasks = batch()->tasks;
+    return !tasks.empty() && tasks.front().end ? tasks.front().end->at : batch()->elapsed;
+}
+
 const LogMatch* Story::match(Kind kind) const
 {
     for (const LogMatch& found : matches)

@@ -71,6 +71,8 @@ struct Story {
     const SlurmJob* slurm() const;
     std::vector<const Record*> step(std::string_view id) const;
     bool script_succeeded() const;
+    // Within the batch step, which must have a record. That record ends later if its watcher was held up.
+    Seconds script_end() const;
     bool timed_out() const { return stop && stop->kind == Kind::timeout_busy; }
 };
 

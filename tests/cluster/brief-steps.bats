@@ -78,6 +78,9 @@ end_script_unwatched() {
     assert_cause cancel.script-ended
     end_script_unwatched 'sleep 100' 1
     assert_cause none
+    configure 'tracer = false'
+    end_script_unwatched 'srun sleep 100' 2
+    refute_matches "$(job_output)" 'swhy:.*cancelled'
 }
 
 @test "no user can write to the courier" {

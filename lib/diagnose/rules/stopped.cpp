@@ -392,7 +392,7 @@ std::optional<Finding> script_ended_early(const Story& story)
         left.emplace_back("srun");
     cause.evidence.push_back(format("The script reached its end after {}, while {} still ran in the "
                                     "background. Slurm then ended the job, and all that was left of it.",
-                                    format_duration(batch->elapsed), join_and(left)));
+                                    format_duration(story.script_end()), join_and(left)));
     cause.advice.emplace_back("Put `wait` at the end of the script.");
     return cause;
 }
