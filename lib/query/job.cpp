@@ -42,7 +42,21 @@ Result<std::vector<StoredJob>> find_records(Session& session, std::uint32_t id, 
 // A task or a part is found with its siblings, and they are not what was asked for.
 void keep_wanted(slurm::Jobs& views, std::uint32_t id)
 {
-    std::erase_if(views, [&](const slurm::Job& view) { return view.id != id && view.family() != id; });
+    std::erase_if(views, [&](const slurm::Job& view) {
+        return view.stand_in || (view.id != id && view.family() != id);
+    });
+}
+
+// The controller is ahead of accounting, so its word on the rest stands.
+void add_accounting(slurm::Job accounted, slurm::Job& known)
+{
+    if (accounted.id != known.id || accounted.submitted != known.submitted)
+        return;
+    known.facts.accounted = true;
+    known.facts.cpu_time = accounted.facts.cpu_time;
+    known.facts.cancelled_by = accounted.facts.cancelled_by;
+    known.facts.cancelled_by_name = std::move(accounted.facts.cancelled_by_name);
+    known.facts.steps = std::move(accounted.facts.steps);
 }
 
 Error not_found(const Session& session, const Target& target)
@@ -287,14 +301,20 @@ void Job::add_views(slurm::Jobs views, bool new_parts)
             known.emplace(index, at);
     }
     for (slurm::Job& view : views) {
+        if (view.facts.cancelled_by)
+            view.facts.cancelled_by_name = store::user_name(*view.facts.cancelled_by);
+        if (view.stand_in) {
+            const auto is_its = [&](const Part& part) { return part.slurm && part.slurm->id == view.id; };
+            if (const auto part = std::find_if(parts.begin(), parts.end(), is_its); part != parts.end())
+                add_accounting(std::move(view), *part->slurm);
+            continue;
+        }
         if (view.family() != target.id || view.owner != owner)
             continue;
         if (view.from_controller && view.facts.restarts == 0) {
             slurm_submitted_ = view.submitted;
             slurm_name_ = view.facts.name;
         }
-        if (view.facts.cancelled_by)
-            view.facts.cancelled_by_name = store::user_name(*view.facts.cancelled_by);
         // Tasks that wait as one have never run, so records with their indexes are an earlier job's.
         if (view.array_tasks.size() > 1 && view.from_controller)
             for (const std::uint32_t index : view.array_tasks)
@@ -312,17 +332,9 @@ void Job::add_views(slurm::Jobs views, bool new_parts)
         if (!part.slurm) {
             part.raw_id = view.id;
             part.slurm = std::move(view);
-            continue;
         }
-        // The controller is ahead of accounting, so its word on the rest stands.
-        SlurmJob& facts = part.slurm->facts;
-        if (view.id != part.slurm->id || view.submitted != part.slurm->submitted)
-            continue;
-        facts.accounted = true;
-        facts.cpu_time = view.facts.cpu_time;
-        facts.cancelled_by = view.facts.cancelled_by;
-        facts.cancelled_by_name = std::move(view.facts.cancelled_by_name);
-        facts.steps = std::move(view.facts.steps);
+        else
+            add_accounting(std::move(view), *part.slurm);
     }
     if (!new_parts)
         return;

@@ -17,7 +17,7 @@ Result<Jobs> with_one_owner(Jobs jobs)
 {
     std::map<std::uint32_t, std::uint32_t> owners;
     for (const Job& job : jobs)
-        if (owners.try_emplace(job.family(), job.owner).first->second != job.owner)
+        if (!job.stand_in && owners.try_emplace(job.family(), job.owner).first->second != job.owner)
             return Error{"Slurm's answer names several owners for one job"};
     return jobs;
 }
@@ -116,7 +116,7 @@ Result<Jobs> Client::history(std::uint32_t user, UnixMillis since) const
     if (!text)
         return text.error();
     Jobs jobs = parse_accounting(*text);
-    std::erase_if(jobs, [&](const Job& job) { return job.owner != user; });
+    std::erase_if(jobs, [&](const Job& job) { return job.stand_in || job.owner != user; });
     return jobs;
 }
 

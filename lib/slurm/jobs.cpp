@@ -149,6 +149,7 @@ std::optional<Job> accounted_job(const Row& row)
     facts.elapsed = parse_duration(get(row, "Elapsed"));
     facts.time_limit = parse_duration(get(row, "Timelimit"));
     facts.cpu_time = parse_duration(get(row, "TotalCPU"));
+    job.stand_in = job.owner == 0 && facts.name == "allocation" && facts.work_dir.empty();
 
     // Before Slurm 24.05 the output's path is not kept.
     const std::string_view line = get(row, "SubmitLine");

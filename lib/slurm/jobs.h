@@ -16,6 +16,9 @@ struct Job {
     UnixMillis ended = 0;
     SlurmJob facts;
     bool from_controller = false; // From scontrol, which alone counts restarts.
+    // Accounting heard of a step or of the end before it heard of the job, and made up a row: root's, and
+    // in no array. Only its id, submission, outcome and steps are true.
+    bool stand_in = false;
 
     std::uint32_t family() const { return array_job.value_or(het_job.value_or(id)); }
 };

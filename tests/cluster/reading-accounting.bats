@@ -27,6 +27,29 @@ accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == "$1" ]]; }
     JOB_USER=root JOB=$crashed assert_verdict '.steps[0].outcome == "failed"'
 }
 
+# For some seconds slurmdbd has such a row for a job that it first heard of through a step, or by its end.
+@test "a row that accounting made up for root tells who cancelled, but not whose the job is" {
+    submit -w n1 --array=1-2 'sleep 60'
+    eventually 30 accounting_says $'RUNNING\nRUNNING'
+    on login scancel "$JOB"
+    wait_job
+    eventually 20 accounting_says $'CANCELLED by 0\nCANCELLED by 0'
+    mkdir bin forgotten
+    cat >bin/sacct <<END
+#!/bin/bash
+set -o pipefail
+$(type -P sacct) "\$@" | awk -F '\037' -v 'OFS=\037' '
+    \$2 == "$JOB" { \$1 = \$2; \$3 = 0; \$4 = "root"; \$14 = ""; \$15 = "allocation" } { print }'
+END
+    printf '#!/bin/sh\nexec %s show job 60000000\n' "$(type -P scontrol)" >forgotten/scontrol
+    chmod 755 bin/* forgotten/*
+    run alice "PATH=$WORK/bin:\$PATH swhy ${JOB}_2"
+    assert_output 'cancelled by root'
+    refute_output 'several owners'
+    run alice "PATH=$WORK/bin:$WORK/forgotten:\$PATH swhy ${JOB}_1"
+    assert_output 'cancelled by root'
+}
+
 @test "a requeued job is told by its latest attempt" {
     submit -w n1 '[ -n "$SLURM_RESTART_COUNT" ] || sleep 60; exit 4'
     wait_running

@@ -58,6 +58,17 @@ TEST(accounting_is_read)
     EXPECT_EQ(jobs[4].array_tasks, (Indexes{3, 5, 7, 9}));
 }
 
+TEST(a_row_that_accounting_made_up_is_told_from_a_job_of_roots)
+{
+    std::string text = "JobID|JobIDRaw|UID|State|WorkDir|JobName\n"
+                       "2|2|0|CANCELLED by 0||allocation\n"
+                       "3|3|0|COMPLETED|/root|allocation\n";
+    std::replace(text.begin(), text.end(), '|', slurm::column_mark);
+    const slurm::Jobs jobs = slurm::parse_accounting(text);
+    EXPECT(jobs.at(0).stand_in);
+    EXPECT(!jobs.at(1).stand_in);
+}
+
 TEST(the_queue_is_read)
 {
     const slurm::Jobs jobs = slurm::parse_queue(recorded("squeue"));
