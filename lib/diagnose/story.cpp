@@ -50,17 +50,23 @@ void add_unexplained_kills(Story& story)
                      [](const Failure& a, const Failure& b) { return a.at < b.at; });
 }
 
+std::optional<Ending> script_ending(const Record* batch)
+{
+    return batch && !batch->tasks.empty() ? batch->tasks.front().end : std::nullopt;
+}
+
 // Slurm signalled the script, as sbatch --signal and scancel --batch do, and it died of that.
 std::optional<Failure> signalled_script(const Story& story)
 {
     const Record* batch = story.batch();
-    if (!batch || batch->tasks.empty() || !batch->tasks.front().end || !batch->tasks.front().end->failed())
+    const auto ending = script_ending(batch);
+    if (!ending || !ending->failed())
         return std::nullopt;
     const Task& task = batch->tasks.front();
     const auto is_own = [&](const Death& death) { return death.is_task && death.pid == task.pid; };
     const auto death = std::find_if(batch->deaths.begin(), batch->deaths.end(), is_own);
     return Failure{batch, &task, death == batch->deaths.end() ? nullptr : &*death, nullptr,
-                   story.timeline.at(*batch, task.end->at)};
+                   story.timeline.at(*batch, ending->at)};
 }
 
 // The job's own doing: its script signalled srun or ran scancel, or a launcher such as mpirun cleared up.
@@ -204,14 +210,14 @@ const SlurmJob* Story::slurm() const
 
 bool Story::script_succeeded() const
 {
-    return batch() && !batch()->tasks.empty() && batch()->tasks.front().end &&
-           !batch()->tasks.front().end->failed();
+    const auto ending = script_ending(batch());
+    return ending && !ending->failed();
 }
 
 Seconds Story::script_end() const
 {
-    const auto& tasks = batch()->tasks;
-    return !tasks.empty() && tasks.front().end ? tasks.front().end->at : batch()->elapsed;
+    const auto ending = script_ending(batch());
+    return ending ? ending->at : batch()->elapsed;
 }
 
 const LogMatch* Story::match(Kind kind) const
