@@ -283,8 +283,13 @@ Strings missing_evidence(const Story& story, const Finding& cause)
         missing.push_back(format("records of step {} from {}", *cause.step,
                                  absent.empty() ? "some nodes" : fold_hosts(absent)));
     }
-    if (cause.kind == Kind::cancel_requested && !(story.slurm() && story.slurm()->accounted))
-        missing.emplace_back("who cancelled it: without Slurm's accounting, only slurmctld's log has that");
+    if (const SlurmJob* job = story.slurm(); cause.kind == Kind::cancel_requested) {
+        if (!job || !job->accounted)
+            missing.emplace_back("who cancelled it: only slurmctld's log has that, unless Slurm's accounting "
+                                 "knows the job");
+        else if (job->state == "CANCELLED" && !job->cancelled_by)
+            missing.emplace_back("who cancelled it: Slurm's accounting does not say, or not yet");
+    }
     return missing;
 }
 

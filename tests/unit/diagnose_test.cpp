@@ -210,6 +210,7 @@ TEST(only_accounting_names_who_cancelled)
     Evidence evidence = evidence_of("mpi-cancelled-by-root");
     EXPECT_HAS(join(verdict_of(evidence).missing, "\n"), "who cancelled it");
     evidence.slurm->accounted = true;
+    EXPECT_HAS(join(verdict_of(evidence).missing, "\n"), "accounting does not say, or not yet");
     evidence.slurm->cancelled_by = 0;
     EXPECT_EQ(cause_of(evidence).summary, "cancelled by root");
     EXPECT_LACKS(join(verdict_of(evidence).missing, "\n"), "who cancelled it");
