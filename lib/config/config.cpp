@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "config/built_in.h"
+#include "config/salvage.h"
 #include "config/toml.h"
 
 #include <algorithm>
@@ -53,100 +54,14 @@ namespace {
 
 constexpr const char* row_tables[] = {"runtime", "variable", "signature"};
 
-std::string_view key_of(std::string_view line)
+// What the parser cannot know: that `journal = no` would be just as wrong with quotes.
+std::string objection_to(const Value& line)
 {
-    return trim(line.substr(0, line.find('=')));
-}
-
-// Also as YAML or a shell would have it.
-bool sets_mode(std::string_view line)
-{
-    const std::string_view start = trim(line);
-    return lower(start.substr(0, start.find_first_of("=: \t"))) == "mode";
-}
-
-// TOML forbids `netif = "fabric"` beside [netif.aliases], yet both are natural to write.
-std::string with_netif_as_table(std::string_view text)
-{
-    Strings lines;
-    bool top_level = true;
-    for (const std::string_view line : split(text, '\n')) {
-        top_level = top_level && !trim(line).starts_with('[');
-        const std::size_t equals = line.find('=');
-        const bool is_netif = top_level && equals != line.npos && key_of(line) == "netif";
-        lines.push_back(is_netif ? format("netif.default {}", line.substr(equals)) : std::string(line));
-    }
-    return join(lines, "\n");
-}
-
-// Blanks the line, or the last before it that holds anything. A table's keys go with its header, since they
-// would otherwise pass for another table's. A mode that was being set is taken as the one that harms no job.
-void drop_line(Strings& lines, std::size_t index)
-{
-    while (index > 0 && (index >= lines.size() || trim(lines[index]).empty()))
-        --index;
-    const auto is_header = [](const std::string& line) { return trim(line).starts_with('['); };
-    const std::string harmless_mode = "mode = \"record\"";
-    const std::string line = std::exchange(lines[index], "");
-    if (line != harmless_mode && sets_mode(line)) {
-        for (std::size_t above = index; above-- > 0 && !is_header(lines[above]);)
-            if (sets_mode(lines[above]))
-                lines[above].clear();
-        lines[index] = harmless_mode;
-    }
-    while (is_header(line) && ++index < lines.size() && !is_header(lines[index]))
-        lines[index].clear();
-}
-
-// One slip must not undo the rest of the file, such as a mode that keeps swhy away from jobs.
-std::optional<Value> salvage(std::string_view text)
-{
-    constexpr int most_lines = 20;
-    const auto views = split(text, '\n');
-    Strings lines(views.begin(), views.end());
-    for (int dropped = 0; dropped <= most_lines; ++dropped) {
-        auto parsed = parse_toml(with_netif_as_table(join(lines, "\n")));
-        if (Value* document = std::get_if<Value>(&parsed))
-            return std::move(*document);
-        drop_line(lines, static_cast<std::size_t>(std::max(std::get<Problem>(parsed).line, 1) - 1));
-    }
-    return std::nullopt;
-}
-
-// The parser's own words for `store = /shared` do not say what to do.
-std::string explain_slip(const Problem& slip, std::string_view text)
-{
-    const auto lines = split(text, '\n');
-    const auto index = static_cast<std::size_t>(slip.line - 1);
-    const std::string_view line = index < lines.size() ? lines[index] : "";
-    const std::string_view value = trim(after(line, "=", "#"));
-    const std::string mended = format("{} = \"{}\"", key_of(line), value);
-    const auto parses = [](std::string_view toml) { return std::holds_alternative<Value>(parse_toml(toml)); };
-    if (value.starts_with("\u201c") || value.starts_with("\u201d") || value.starts_with("\u2018"))
-        return "these quotes are curly; use straight ones (\")";
-    const bool is_bare = !value.empty() && value.find_first_of("\"'[{") == value.npos;
-    if (!is_bare || parses(trim(line)) || !parses(mended))
-        return printable(slip.message);
-    if (lower(value) == "true" || lower(value) == "false")
-        return format("write {} in lower case", value);
-    return format("text needs quotes, as in {}", printable(clip(mended, 100)));
-}
-
-// As much of it as can be read.
-std::optional<Value> read_document(std::string_view text, Config& config)
-{
-    auto parsed = parse_toml(text);
-    if (Value* document = std::get_if<Value>(&parsed))
-        return std::move(*document);
-    const Problem slip = std::get<Problem>(parsed);
-    parsed = parse_toml(with_netif_as_table(text));
-    if (Value* document = std::get_if<Value>(&parsed))
-        return std::move(*document);
-    auto rest = salvage(text);
-    config.problems.push_back(locate(config, {slip.line, format("{}; {}", explain_slip(slip, text),
-                                                                rest ? "the lines that can be read apply"
-                                                                     : "the whole file is ignored")}));
-    return rest;
+    Config scratch;
+    for (const Problem& problem : decode_strictly(line, scratch))
+        if (const std::size_t end = problem.message.find(", not "); end != std::string::npos)
+            return problem.message.substr(0, end);
+    return {};
 }
 
 bool is_lesser_mode(const Value& value)
@@ -164,6 +79,24 @@ bool has_unknown_mode(const Value& table)
     return std::any_of(table.members().begin(), table.members().end(), is_misspelt_mode);
 }
 
+bool holds_lesser_mode(const Value& value)
+{
+    const auto in_member = [](const Value::Member& member) { return holds_lesser_mode(member.value); };
+    return is_lesser_mode(value["mode"]) ||
+           std::any_of(value.items().begin(), value.items().end(), holds_lesser_mode) ||
+           std::any_of(value.members().begin(), value.members().end(), in_member);
+}
+
+// A mode belongs at the top, or directly under [partition.NAME].
+bool has_stray_mode(const Value& document)
+{
+    const auto is_stray = [](const Value::Member& table) {
+        return table.name == "partition" && table.value.is_object() ? is_lesser_mode(table.value["mode"])
+                                                                    : holds_lesser_mode(table.value);
+    };
+    return std::any_of(document.members().begin(), document.members().end(), is_stray);
+}
+
 // A line that is added at the file's end lands in its last table, and any name can be an alias.
 void check_stray_keys(const Value& document, Config& config, std::vector<Problem>& problems)
 {
@@ -172,14 +105,6 @@ void check_stray_keys(const Value& document, Config& config, std::vector<Problem
         if (config.netif.aliases.erase(key) > 0)
             problems.push_back({aliases[key].line,
                                 format("{} is under [netif.aliases]; move it above the first table", key)});
-    const auto turns_mode_down = [](const Value& table) { return is_lesser_mode(table["mode"]); };
-    bool stray_mode = turns_mode_down(aliases) || turns_mode_down(document["netif"]);
-    for (const char* key : row_tables) {
-        const auto& rows = document[key].items();
-        stray_mode = stray_mode || std::any_of(rows.begin(), rows.end(), turns_mode_down);
-    }
-    if (stray_mode && config.mode == Mode::on)
-        config.mode = Mode::record;
 }
 
 void check_values(const Value& document, Config& config, std::vector<Problem>& problems)
@@ -252,16 +177,23 @@ Config parse_config(std::string_view text, const std::string& path)
     config.path = path;
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         config.problems.push_back(path + ":1: the file is saved as UTF-16; save it as UTF-8");
+        std::string narrow(text.substr(2));
+        std::erase(narrow, '\0');
+        if (const Salvaged read = salvage_toml(narrow, objection_to);
+            read.lost_mode || holds_lesser_mode(read.document))
+            config.mode = Mode::record;
         return config;
     }
     if (text.starts_with("\xef\xbb\xbf"))
         text.remove_prefix(3);
-    const auto document = read_document(text, config);
-    if (!document)
-        return config;
-    auto problems = decode_strictly(*document, config);
-    check_values(*document, config, problems);
-    check_stray_keys(*document, config, problems);
+    const Salvaged read = salvage_toml(text, objection_to);
+    if (read.slip)
+        config.problems.push_back(locate(config, *read.slip));
+    auto problems = decode_strictly(read.document, config);
+    check_values(read.document, config, problems);
+    check_stray_keys(read.document, config, problems);
+    if (config.mode == Mode::on && (read.lost_mode || has_stray_mode(read.document)))
+        config.mode = Mode::record;
     std::stable_sort(problems.begin(), problems.end(),
                      [](const Problem& a, const Problem& b) { return a.line < b.line; });
     for (const Problem& problem : problems)

@@ -88,7 +88,7 @@ TEST(a_slip_of_syntax_leaves_the_rest_in_force)
     EXPECT_EQ(quote.store, "/s");
 
     const Config header = parse_config("[partition.a\nmode = \"off\"\n[partition.b]\nmode = \"off\"\n", "f");
-    EXPECT_EQ(header.mode, Mode::on);
+    EXPECT_EQ(header.mode, Mode::record);
     EXPECT_EQ(header.mode_in("b"), Mode::off);
 
     EXPECT_EQ(parse_config("store = \"/s\"\nrecord_variables = [\"A\",\n\n", "f").store, "/s");
@@ -117,6 +117,50 @@ TEST(a_line_that_lands_in_the_last_table_is_noticed)
     EXPECT_EQ(config.problems, Strings{"f:3: store is under [netif.aliases]; move it above the first table"});
     EXPECT_EQ(config.netif.aliases.size(), 1);
     EXPECT_EQ(config.mode, Mode::on);
+}
+
+TEST(a_mode_under_a_wrong_or_broken_header_changes_no_job)
+{
+    for (const std::string header :
+         {"[swhy]", "[partitions.a]", "[partition]", "[[partition]]", "[partition a]", "[netif.aliases",
+          "[partition.a]\nnetif = \"ib0\"\n[partition.a]"}) {
+        EXPECT_EQ(parse_config(header + "\nmode = \"off\"\n", "f").mode, Mode::record);
+        EXPECT_EQ(parse_config(header + "\nmode = \"on\"\n", "f").mode, Mode::on);
+    }
+    EXPECT_EQ(parse_config("[partition.mode]\nmode = \"off\"\n", "f").mode, Mode::on);
+    std::string hopeless = "mode = \"off\"\n";
+    for (int line = 0; line < 30; ++line)
+        hopeless += "what is this\n";
+    EXPECT_EQ(parse_config(hopeless, "f").mode, Mode::record);
+}
+
+TEST(a_mode_in_a_utf_16_file_changes_no_job)
+{
+    for (const std::string mode : {"on", "off"}) {
+        std::string wide = "\xff\xfe";
+        for (const char letter : "mode = \"" + mode + "\"\r\n")
+            wide += {letter, '\0'};
+        const Config config = parse_config(wide, "f");
+        EXPECT_HAS(config.problems.at(0), "UTF-16");
+        EXPECT_EQ(config.mode, mode == "on" ? Mode::on : Mode::record);
+    }
+}
+
+TEST(a_list_that_is_not_closed_takes_no_other_setting_with_it)
+{
+    for (const std::string list : {"[\"A\"", "[\"A\",", "[\n  \"A\",\n  \"B\"\n", "[\"A\",\r"}) {
+        const Config config = parse_config(
+            "keep_days = 3\nrecord_variables = " + list + "\nmode = \"off\"\nstore = \"/s\"\n", "f");
+        EXPECT_EQ(config.problems.size(), 1);
+        EXPECT_HAS(config.problems[0], "f:2: a bracket");
+        EXPECT(config.mode == Mode::off && config.store == "/s" && config.keep_days == 3);
+    }
+}
+
+TEST(quotes_are_not_advised_where_they_would_not_help)
+{
+    EXPECT_HAS(parse_config("journal = no", "f").problems.at(0), "f:1: journal must be true or false;");
+    EXPECT_HAS(parse_config("keep_days = 30d", "f").problems.at(0), "f:1: keep_days must be a");
 }
 
 TEST(other_unknown_keys_leave_the_mode_alone)
