@@ -1,6 +1,6 @@
 #include "api/answer.h"
 #include "config/built_in.h"
-#include "query/job.h"
+#include "query/outcome.h"
 
 using namespace swhy;
 

@@ -6,6 +6,7 @@
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
+#include "diagnose/stall.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
@@ -131,7 +132,15 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
     for (const Stop& stop : story.step_stops)
         if (cause.kind == Kind::none && stop.kind != Kind::cancel_requested && told.size() < most_findings &&
             told.insert(stop.step).second)
-            found.push_back(rules::describe_stop(story, stop));
+            found.push_back(rules::describe_stop(story_of_step(story, stop), stop));
+    if (const auto ignored = cause.kind == Kind::none ? ignored_failure(story) : std::nullopt) {
+        Finding& finding = found.emplace_back(rules::describe_failure(story, *ignored));
+        finding.summary = ignored->ending().code == 127 ? "a command was not found" : finding.summary;
+        finding.summary += "; the script went on to exit with 0";
+        finding.advice = {
+            "Its messages are in the job's output. With `set -eo pipefail`, a script fails when "
+            "one of its commands does."};
+    }
 }
 
 void add_notices(const Story& story, const Finding& cause, std::vector<Finding>& found)
@@ -192,6 +201,9 @@ std::vector<Finding> consequences_of(const Story& story, const Finding& cause)
         add_later_ends(story, cause, found);
         if (story.stop && story.stop->step.empty())
             found.push_back(rules::describe_stop(story, *story.stop));
+        else if (auto cut =
+                     cause.step == "batch" && story.failed ? rules::script_ended_early(story) : std::nullopt)
+            found.push_back(std::move(*cut));
     }
     found.resize(std::min(found.size(), most_findings));
     return found;
@@ -283,7 +295,8 @@ Strings missing_evidence(const Story& story, const Finding& cause)
         missing.push_back(format("records of step {} from {}", *cause.step,
                                  absent.empty() ? "some nodes" : fold_hosts(absent)));
     }
-    if (const SlurmJob* job = story.slurm(); cause.kind == Kind::cancel_requested) {
+    if (const SlurmJob* job = story.slurm();
+        cause.kind == Kind::cancel_requested && !lost_its_dependency(story)) {
         if (!job || !job->accounted)
             missing.emplace_back("who cancelled it: only slurmctld's log has that, unless Slurm's accounting "
                                  "knows the job");

@@ -1,5 +1,6 @@
 #include "diagnose/failures.h"
 
+#include "base/file.h"
 #include "diagnose/stops.h"
 
 #include <algorithm>
@@ -106,6 +107,16 @@ bool is_deliberate(const Death& death, const Task& task)
         return false;
     return signal->origin == Origin::slurm ||
            (signal->origin == Origin::job && (signal->pid == death.parent || signal->pid == task.pid));
+}
+
+// Such as grep or diff, whose exit code is an answer.
+bool is_system_tool(const Record& record, const Death& death)
+{
+    const auto& runtimes = record.runtime.runtimes;
+    const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
+    return (death.path.empty() ||
+            contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
+           std::none_of(runtimes.begin(), runtimes.end(), is_it);
 }
 
 // mpirun exits with the code of a rank that ran under its daemons, in another step.
@@ -253,6 +264,23 @@ std::vector<Failure> find_casualties(const Story& story)
         }
     sort_by_time(casualties);
     return casualties;
+}
+
+std::optional<Failure> ignored_failure(const Story& story)
+{
+    if (!story.script_succeeded() || story.records.front() != story.batch())
+        return std::nullopt;
+    const Record& batch = *story.batch();
+    const Task& script = batch.tasks.front();
+    for (const Death& death : batch.deaths) {
+        const bool is_last = death.parent == script.pid && death.end.at <= story.script_end() &&
+                             story.script_end() - death.end.at <= script_reaction;
+        // srun's steps speak for themselves, and a program may end in any way once it is told to.
+        if (is_last && death.end.code != 0 && !death.signal && death.program != "srun" &&
+            (death.end.code == 127 || !is_system_tool(batch, death)))
+            return Failure{&batch, &script, nullptr, &death, story.timeline.at(batch, death.end.at), true};
+    }
+    return std::nullopt;
 }
 
 std::optional<Failure> casualty_behind(const Story& story, const Failure& failure)

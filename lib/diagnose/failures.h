@@ -26,6 +26,9 @@ std::vector<Failure> find_casualties(const Story& story);
 // A death that came before a plain exit, and likely led to it.
 std::optional<Failure> casualty_behind(const Story& story, const Failure& failure);
 
+// A program that failed at the very end of a script that exited with 0, as in `python3 x.py; echo done`.
+std::optional<Failure> ignored_failure(const Story& story);
+
 // The tracer's view of the end of the srun that ran this record's step, or null.
 const Death* launcher_death(const Story& story, const Record& record);
 

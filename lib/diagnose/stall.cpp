@@ -13,10 +13,10 @@ namespace {
 // Steps whose last look is this close to the job's were alive at its end.
 constexpr Seconds longest_sample_gap = 25;
 
-// A pause counts once it is a third of the job, or a quarter of an hour.
-Seconds shortest_stall(Seconds job_length)
+// A pause counts once it is a third of the job, or of the step in question, or a quarter of an hour.
+Seconds shortest_stall(const Story& story, Seconds end)
 {
-    return std::clamp(job_length / 3, 2.5, 900.0);
+    return std::clamp((end - story.timeline.at(*story.records.front())) / 3, 2.5, 900.0);
 }
 
 // In its step's own time.
@@ -75,7 +75,7 @@ void find_culprit(const Story& story, const std::vector<const Record*>& alive, S
 // Ranks that wait in MPI use a whole CPU. They are stalled if a peer is gone or idle, and no data moves.
 std::optional<Stall> find_mpi_stall(const Story& story, const std::vector<const Record*>& alive, Seconds end)
 {
-    const Seconds quiet_since = end - shortest_stall(end);
+    const Seconds quiet_since = end - shortest_stall(story, end);
     Stall stall{.mpi_spinning = true};
     std::set<std::string> spinning_steps;
     for (const Record* record : alive)
@@ -112,6 +112,15 @@ std::optional<Stall> find_mpi_stall(const Story& story, const std::vector<const 
 
 } // namespace
 
+Story story_of_step(const Story& story, const Stop& stop)
+{
+    Story narrowed = story;
+    narrowed.records = story.step(stop.step);
+    narrowed.stop = stop;
+    narrowed.stall = find_stall(narrowed);
+    return narrowed;
+}
+
 std::optional<Stall> find_stall(const Story& story)
 {
     Seconds end = 0;
@@ -130,7 +139,7 @@ std::optional<Stall> find_stall(const Story& story)
     if (end == 0)
         return std::nullopt;
     stall.duration = end - stall.since;
-    if (stall.duration < shortest_stall(end))
+    if (stall.duration < shortest_stall(story, end))
         return find_mpi_stall(story, alive, end);
     find_culprit(story, alive, stall);
     return stall;

@@ -6,5 +6,7 @@
 namespace swhy {
 
 std::optional<Stall> find_stall(const Story& story);
+// For a step that Slurm stopped: what the job did before and after it says nothing of whether it had stalled.
+Story story_of_step(const Story& story, const Stop& stop);
 
 } // namespace swhy

@@ -218,6 +218,11 @@ std::optional<LogMatch> find_line(const Story& story, std::string_view part)
     return std::nullopt;
 }
 
+bool lost_its_dependency(const Story& story)
+{
+    return story.records.empty() && story.slurm() && story.slurm()->reason == "DependencyNeverSatisfied";
+}
+
 std::optional<Seconds> stopped_at(const Record& record)
 {
     if (record.traced)

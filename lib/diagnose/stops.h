@@ -15,4 +15,7 @@ std::vector<Stop> find_step_stops(const Story& story);
 // The last line of the logs that has `part`, apart from swhy's own.
 std::optional<LogMatch> find_line(const Story& story, std::string_view part);
 
+// It never ran, since a job that it depends on did not end as it had to.
+bool lost_its_dependency(const Story& story);
+
 } // namespace swhy

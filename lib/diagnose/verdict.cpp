@@ -2,18 +2,25 @@
 
 namespace swhy {
 
+bool is_shared_status(const Finding& cause)
+{
+    return name_of(cause.kind).starts_with("task.") && !cause.node;
+}
+
 int depth_of(const Finding& cause)
 {
     const std::string_view kind = name_of(cause.kind);
     if (cause.kind == Kind::none || cause.kind == Kind::unknown)
         return cause.kind == Kind::none ? 0 : 1;
+    if (is_shared_status(cause))
+        return cause.kind == Kind::task_exit ? 2 : 3;
     if (cause.kind == Kind::cancel_script_ended)
-        return 2;
-    if (kind.starts_with("task.") && cause.step == "batch")
-        return 3;
-    if (kind.starts_with("cancel.") || kind.starts_with("timeout."))
         return 4;
-    return cause.kind == Kind::task_exit ? 5 : cause.kind == Kind::task_killed ? 6 : 7;
+    if (kind.starts_with("task.") && cause.step == "batch")
+        return 5;
+    if (kind.starts_with("cancel.") || kind.starts_with("timeout."))
+        return 6;
+    return cause.kind == Kind::task_exit ? 7 : cause.kind == Kind::task_killed ? 8 : 9;
 }
 
 EnumNames enum_names(Confidence)

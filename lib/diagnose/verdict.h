@@ -42,6 +42,8 @@ struct Verdict {
 
 // How much the cause of one part of a heterogeneous job says. A script that passed a failure on says little.
 int depth_of(const Finding& cause);
+// No node saw it. Slurm gives every part of a heterogeneous job the same status, also one that did not fail.
+bool is_shared_status(const Finding& cause);
 
 EnumNames enum_names(Confidence);
 void describe(Fields& field, Finding& finding);

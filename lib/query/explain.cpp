@@ -34,11 +34,10 @@ Value to_answer(Folded folded, const Job* job, const Outcome* single)
     return answer;
 }
 
-// Slurm gives srun's status to every part of a heterogeneous job, also to one in which nothing failed.
 bool only_shares_status(const Verdict& part)
 {
     const auto went_well = [](const StepOutcome& step) { return step.outcome == "ok"; };
-    return name_of(part.cause.kind).starts_with("task.") && !part.cause.node && !part.steps.empty() &&
+    return is_shared_status(part.cause) && !part.steps.empty() &&
            std::all_of(part.steps.begin(), part.steps.end(), went_well);
 }
 
@@ -152,8 +151,7 @@ Result<Job> find_job(Session& session, const std::optional<std::string>& what)
 Result<Value> explain_job(Job& job, const std::vector<Outcome>& outcomes)
 {
     if (outcomes.empty())
-        return Error{
-            format("no job {}: its records are those of an earlier job with the same id", job.target.text())};
+        return only_of_earlier_job(job);
     const Folded folded = fold_job(job, outcomes);
     return to_answer(folded, &job, folded.groups.empty() ? outcomes.data() : nullptr);
 }

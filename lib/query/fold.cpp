@@ -281,6 +281,11 @@ private:
         return cause;
     }
 
+    bool is_echo(const Finding& cause) const
+    {
+        return plurality_ == Plurality::parts && causes_.list[0].first->node && is_shared_status(cause);
+    }
+
     // The parts are one job, so the deepest cause is its cause and the others followed.
     void explain_parts(Verdict& verdict) const
     {
@@ -288,10 +293,6 @@ private:
         verdict.cause = *first.first;
         verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
         verdict.consequences = first.members[0]->verdict.consequences;
-        // Slurm gives srun's status to every part, also to one in which nothing failed.
-        const auto is_echo = [&](const Finding& cause) {
-            return cause.kind == first.first->kind && first.first->node && !cause.node;
-        };
         for (const Bunch& other : causes_.list)
             if (&other != &first && other.first->kind != Kind::none && !is_echo(*other.first)) {
                 verdict.consequences.push_back(*other.first);
@@ -338,6 +339,9 @@ private:
         if (damaged > most)
             told.push_back(format("{} more records, which cannot be read", damaged - most));
         for (const Bunch& bunch : causes_.list) {
+            // A part in which no step ran has no records. Behind an srun that failed, one may have.
+            if (is_echo(*bunch.first) && causes_.list[0].first->process != "srun")
+                continue;
             const Outcome& example = *bunch.members[0];
             for (const std::string& sentence : example.verdict.missing)
                 if (seen.size() < most && !contains(seen, sentence) && !contains(example.damaged, sentence)) {

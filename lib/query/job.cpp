@@ -371,6 +371,11 @@ std::string Job::name_of(const Part& part) const
     return Target{target.id, part.indexes, part.het_offset}.text();
 }
 
+Error only_of_earlier_job(const Job& job)
+{
+    return {format("no job {}: its records are those of an earlier job with the same id", job.target.text())};
+}
+
 Result<Job> find_named(Session& session, std::string_view text)
 {
     const auto from_name = target_of_output(text);
@@ -384,24 +389,6 @@ Result<Job> find_named(Session& session, std::string_view text)
     if (why.ends_with(try_the_output))
         why.resize(why.size() - try_the_output.size());
     return Error{format("{}: there is no such file, and {}", clip(text, 200), why), job.error().code};
-}
-
-Result<Evidence> load_one(Session& session, std::string_view text)
-{
-    auto job = find_named(session, text);
-    if (!job)
-        return job.error();
-    if (job->is_array() && !job->is_single()) {
-        const Part& first = job->parts[0];
-        return bad_call(
-            format("job {0} is an array: name one task, such as {0}_{1}", job->target.id, first.indexes[0]));
-    }
-    auto attempts = job->load(job->parts[0]);
-    if (!attempts)
-        return not_found(session, job->target);
-    Strings& missing = attempts->latest.missing;
-    missing.insert(missing.end(), job->missing.begin(), job->missing.end());
-    return std::move(attempts->latest);
 }
 
 } // namespace swhy::query

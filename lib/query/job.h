@@ -67,7 +67,7 @@ private:
 
 // By its id, or by the name that Slurm gives its output.
 Result<Job> find_named(Session& session, std::string_view text);
-// For a question that needs exactly one part.
-Result<Evidence> load_one(Session& session, std::string_view job);
+// For a job none of whose parts can be loaded.
+Error only_of_earlier_job(const Job& job);
 
 } // namespace swhy::query

@@ -149,4 +149,39 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
     return outcomes;
 }
 
+const Part& telling_part(Session& session, Job& job)
+{
+    if (!job.is_array() && job.parts.size() > 1) {
+        const auto outcomes = Explainer(session).explain(job);
+        const auto deepest = std::max_element(outcomes.begin(), outcomes.end(), is_shallower);
+        for (const Part& part : job.parts)
+            if (deepest != outcomes.end() && deepest->failed() && job.name_of(part) == deepest->verdict.job)
+                return part;
+    }
+    const auto rank = [](const Part& part) {
+        const auto unhealthy = [](const store::Item* item) { return !item->healthy; };
+        return part.items.empty() ? 0 : std::any_of(part.items.begin(), part.items.end(), unhealthy) ? 2 : 1;
+    };
+    return *std::max_element(job.parts.begin(), job.parts.end(),
+                             [&](const Part& a, const Part& b) { return rank(a) < rank(b); });
+}
+
+Result<Evidence> load_one(Session& session, std::string_view text)
+{
+    auto job = find_named(session, text);
+    if (!job)
+        return job.error();
+    if (job->is_array() && !job->is_single()) {
+        const Part& first = job->parts[0];
+        return bad_call(
+            format("job {0} is an array: name one task, such as {0}_{1}", job->target.id, first.indexes[0]));
+    }
+    auto attempts = job->load(telling_part(session, *job));
+    if (!attempts)
+        return only_of_earlier_job(*job);
+    Strings& missing = attempts->latest.missing;
+    missing.insert(missing.end(), job->missing.begin(), job->missing.end());
+    return std::move(attempts->latest);
+}
+
 } // namespace swhy::query

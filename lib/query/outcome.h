@@ -55,6 +55,11 @@ private:
     std::unique_ptr<store::UserFiles> files_;
 };
 
+// Of an array, the first task in which something went wrong; of a heterogeneous job, the part with its cause.
+const Part& telling_part(Session& session, Job& job);
+// For a question that needs exactly one part.
+Result<Evidence> load_one(Session& session, std::string_view job);
+
 void describe(Fields& field, EarlierAttempt& attempt);
 
 } // namespace swhy::query

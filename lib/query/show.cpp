@@ -108,24 +108,6 @@ void add_events(const Record& record, Events& events)
         events.add(record, record.elapsed, "the step was last seen");
 }
 
-// Of an array, the first task in which something went wrong; of a heterogeneous job, the part with its cause.
-const Part& part_to_show(Session& session, Job& job)
-{
-    if (!job.is_array() && job.parts.size() > 1) {
-        const auto outcomes = Explainer(session).explain(job);
-        const auto deepest = std::max_element(outcomes.begin(), outcomes.end(), is_shallower);
-        for (const Part& part : job.parts)
-            if (deepest != outcomes.end() && deepest->failed() && job.name_of(part) == deepest->verdict.job)
-                return part;
-    }
-    const auto rank = [](const Part& part) {
-        const auto unhealthy = [](const store::Item* item) { return !item->healthy; };
-        return part.items.empty() ? 0 : std::any_of(part.items.begin(), part.items.end(), unhealthy) ? 2 : 1;
-    };
-    return *std::max_element(job.parts.begin(), job.parts.end(),
-                             [&](const Part& a, const Part& b) { return rank(a) < rank(b); });
-}
-
 } // namespace
 
 Result<Value> show(Session& session, const std::optional<std::string>& what)
@@ -133,7 +115,7 @@ Result<Value> show(Session& session, const std::optional<std::string>& what)
     auto job = find_job(session, what);
     if (!job)
         return job.error();
-    const Part& part = part_to_show(session, *job);
+    const Part& part = telling_part(session, *job);
     auto attempts = job->load(part);
     if (!attempts)
         return explain_job(*job, {});

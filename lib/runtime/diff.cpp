@@ -66,7 +66,7 @@ void add_record(const Record& record, Profile& profile)
         note(Topic::interface, "device", pinning->interface);
     }
     note(Topic::interface, "swhy's mode", record.record_only ? "record, so --netif has no effect" : "on");
-    if (record.launch) {
+    if (!record.is_batch() && record.task_count != 0) {
         note(Topic::launch, "command", clip(quote_command(record.command), 200));
         note(Topic::launch, "tasks", std::to_string(record.task_count));
         note(Topic::launch, "--mpi", facts.mpi_type);
@@ -75,7 +75,11 @@ void add_record(const Record& record, Profile& profile)
     note(Topic::system, "glibc", facts.glibc);
     note(Topic::system, "kernel", record.kernel);
     note(Topic::system, "Slurm", record.slurm_version);
-    note(Topic::nodes, "nodes", record.job_nodes);
+    // A heterogeneous step is told the nodes of all its parts, and the script only those of the first.
+    if (!profile.contains({Topic::nodes, "nodes"}) || record.is_batch()) {
+        profile.erase({Topic::nodes, "nodes"});
+        note(Topic::nodes, "nodes", record.job_nodes);
+    }
     note(Topic::nodes, "partition", record.partition);
     if (record.submission)
         note(Topic::nodes, "submit host", record.submission->host);

@@ -218,6 +218,26 @@ TEST(only_accounting_names_who_cancelled)
     EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_preempted);
 }
 
+TEST(a_step_that_stalls_is_judged_by_its_own_time_whatever_the_job_did_besides)
+{
+    Evidence evidence = evidence_of("step-has-its-own-time-limit");
+    evidence.slurm = SlurmJob{.state = "COMPLETED"};
+    Record& script = record_of(evidence, "batch");
+    Record& step = record_of(evidence, "0");
+    // The script had worked for an hour before the step, and went on afterwards.
+    script.key.started -= 3'600'000;
+    script.elapsed += 3610;
+    script.tasks.at(0).end = Ending{.at = script.elapsed};
+    script.deaths.clear();
+    script.activity.samples = {{.at = script.elapsed, .cpu = 3600}};
+    script.activity.seen_at = script.elapsed;
+    const Verdict verdict = verdict_of(evidence);
+    EXPECT_EQ(verdict.cause.summary, "it completed, though Slurm ended step 0");
+    EXPECT_EQ(verdict.warnings.at(0).kind, Kind::timeout_stalled);
+    evidence.only_step = step.key.step;
+    EXPECT_EQ(cause_of(evidence).kind, Kind::timeout_stalled);
+}
+
 TEST(backtraces_after_a_cancellation_are_called_consequences)
 {
     Evidence evidence = evidence_of("mpi-cancelled-by-root");

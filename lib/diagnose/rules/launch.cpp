@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/rules/rules.h"
@@ -85,6 +86,10 @@ std::optional<Finding> output_not_made(const Story& story)
         }
         cause.evidence.push_back(format("Slurm could not open {}, so it never started {}, and left no log.",
                                         path.empty() ? record->error_output : path, step_name(*record)));
+        if (job && !job->work_dir.empty() && dir_name(path) == job->work_dir)
+            cause.advice.emplace_back(
+                "That is the job's working folder. Submit from one that you can write to from "
+                "the nodes, or name one with --chdir.");
         cause.advice.emplace_back(advice);
         return cause;
     }

@@ -119,11 +119,18 @@ Finding requested(const Story& story, const Stop& stop)
     else if (known)
         cause.evidence.push_back(format("Slurm's accounting says that {} (uid {}) cancelled {}{}.", by.name,
                                         by.uid, subject(stop), after_how_long(story, stop)));
+    else if (lost_its_dependency(story))
+        cause.summary = "cancelled, since a dependency has failed";
     else
         cause.evidence.push_back(format("Somebody cancelled {}{}{}.", subject(stop),
                                         after_how_long(story, stop),
                                         stop.step.empty() ? "" : ", with scancel or by ending its srun"));
-    if (known && by.uid == 0 && !by_owner)
+    if (lost_its_dependency(story)) {
+        cause.evidence.emplace_back("It could never have started: a job that it depends on did not end as "
+                                    "--dependency requires.");
+        cause.advice.emplace_back("Ask swhy about that job.");
+    }
+    else if (known && by.uid == 0 && !by_owner)
         cause.advice.emplace_back(
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
     if (stop.step.empty() && story.script_succeeded())
@@ -265,6 +272,12 @@ bool was_seen_only_dead(const Record& batch, const Leftover& process)
     });
 }
 
+bool was_left_behind(const Story& story, const Stop& stop)
+{
+    return stop.kind == Kind::cancel_requested && !stop.step.empty() && story.batch() &&
+           left_srun_behind(*story.batch(), *story.step(stop.step).front());
+}
+
 bool launched_a_step(const Story& story, const Leftover& srun)
 {
     return std::any_of(story.records.begin(), story.records.end(), [&](const Record* record) {
@@ -300,6 +313,9 @@ Finding describe_stall(const Story& story)
     else if (stall.process->wait == Wait::filesystem)
         finding.advice.push_back(
             format("Tell an admin that a filesystem hangs on {}.", stall.record->key.node));
+    else if (stall.process->wait == Wait::timer)
+        finding.advice.push_back(
+            format("Find out why {} sleeps for so long, or what it polls for.", stall.process->program));
     else
         finding.advice.push_back(
             format("Find out what {} waits for, and why it never comes.", stall.process->program));
@@ -341,6 +357,8 @@ std::optional<Finding> stopped(const Story& story)
 {
     if (!story.stop)
         return std::nullopt;
+    if (auto cause = was_left_behind(story, *story.stop) ? script_ended_early(story) : std::nullopt)
+        return cause;
     Finding cause = describe_stop(story, *story.stop);
     if (!story.stop->source.empty() && story.stop->confidence != Confidence::confirmed &&
         cause.kind != Kind::oom_polled)

@@ -108,15 +108,16 @@ void add_sender(const Failure& failure, Finding& finding)
         finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
 }
 
-// The program's own last words, without Slurm's and swhy's.
+// The program's own last words, without Slurm's and swhy's; srun's, if it failed before it ran anything.
 std::optional<LogMatch> last_words(const Story& story)
 {
+    const bool srun_failed = story.first && story.first->program() == "srun";
     constexpr std::size_t last_lines = 30;
     for (const LogTail& log : story.evidence.logs)
         for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();) {
             const std::string line = lower(log.lines[index]);
-            const bool foreign =
-                line.starts_with("srun: ") || line.starts_with("swhy: ") || contains(line, "slurmstepd");
+            const bool foreign = (line.starts_with("srun: ") && !srun_failed) || line.starts_with("swhy: ") ||
+                                 contains(line, "slurmstepd");
             if (!foreign &&
                 (contains(line, "error") || contains(line, "exception") || contains(line, "fatal") ||
                  contains(line, "assert") || contains(line, "no such file") || contains(line, "not found") ||
@@ -208,6 +209,19 @@ std::string pending_reason(const std::string& reason)
     return reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason;
 }
 
+std::string how_it_completed(const Story& story)
+{
+    if (!story.failures.empty())
+        return format("it completed, though step {} failed", story.failures.front().record->key.step);
+    for (const Stop& stop : story.step_stops)
+        if (stop.kind != Kind::cancel_requested)
+            return format("it completed, though Slurm ended step {}", stop.step);
+    if (const auto ignored = ignored_failure(story))
+        return ignored->ending().code == 127 ? "it completed, though a command was not found"
+                                             : format("it completed, though {} failed", ignored->program());
+    return "nothing went wrong";
+}
+
 } // namespace
 
 Kind kind_of_ending(const Ending& end)
@@ -277,6 +291,12 @@ std::optional<Finding> task_failure(const Story& story)
         cause.advice.emplace_back("Check the command's name, and that it is on the nodes' PATH.");
         return cause;
     }
+    if (failure.ending().code == 124 && failure.program() == "timeout") {
+        cause.evidence.emplace_back(
+            "timeout exits with 124 when it has stopped a command that ran out of time.");
+        cause.advice.emplace_back("Give timeout a longer duration, or find out why the command is slow.");
+        return cause;
+    }
     const std::string log = story.evidence.logs.empty() ? "" : story.evidence.logs.front().path;
     cause.advice.push_back(
         log.empty() ? "The program chose to exit, so its own messages say why. Keep its output in a file."
@@ -289,6 +309,12 @@ Finding nothing_found(const Story& story)
     const SlurmJob* job = story.slurm();
     if (job && job->state == "PENDING")
         return {Kind::none, Confidence::confirmed, "pending: " + pending_reason(job->reason)};
+    if (story.running && job && job->state == "COMPLETING")
+        return {.kind = Kind::none,
+                .confidence = Confidence::confirmed,
+                .summary = "ending",
+                .evidence = {"Slurm is ending the job, and its last records have not arrived yet."},
+                .advice = {"Ask again in a moment."}};
     if (story.running) {
         Finding cause{Kind::none, job ? Confidence::confirmed : Confidence::likely,
                       job && job->state == "SUSPENDED" ? "suspended" : "running"};
@@ -314,10 +340,8 @@ Finding nothing_found(const Story& story)
     }
     if (!job && story.records.empty())
         return {Kind::none, Confidence::unknown, "the log shows no failure"};
-    const std::string summary = story.failures.empty() ? "nothing went wrong"
-                                                       : format("it completed, though step {} failed",
-                                                                story.failures.front().record->key.step);
-    return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed, summary};
+    return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed,
+            how_it_completed(story)};
 }
 
 } // namespace swhy::rules

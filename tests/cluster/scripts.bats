@@ -1,0 +1,81 @@
+#!/usr/bin/env bats
+# Everyday batch scripts whose end says something else than what happened in them.
+# shellcheck disable=SC2016,SC2154
+
+load helpers
+
+@test "a program that fails at the end of a script that exits with 0 is a warning" {
+    local script
+    for script in 'python3 -c 1/0; echo finished' 'python3 -c 1/0 2>&1 | tee log.txt'; do
+        run_job "$script"
+        assert_verdict '.cause.kind == "none" and .cause.summary == "it completed, though python3 failed"'
+        assert_verdict '.warnings[0] | .kind == "task.exit" and (.advice[0] | test("pipefail"))'
+        refute_matches "$(job_output)" '^swhy: '
+    done
+    run_job 'pyhton3 train.py; echo finished'
+    assert_verdict '.cause.summary == "it completed, though a command was not found"'
+}
+
+@test "a tool's answer, or a failure well before the script's end, is none" {
+    local script
+    for script in 'grep -q absent /etc/passwd; echo finished' 'python3 -c 1/0 || sleep 1.5'; do
+        run_job "$script"
+        assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
+    done
+}
+
+@test "a step that its script left behind was cancelled by nobody" {
+    run_job 'srun sh -c "touch started; exec sleep 100" & until [ -e started ]; do sleep 0.1; done; sleep 1; exit 1'
+    assert_verdict '.cause.kind == "task.exit" and any(.consequences[]; .kind == "cancel.script-ended")'
+    JOB=$JOB.0 eventually 10 assert_cause cancel.script-ended
+    run alice swhy "$JOB.0"
+    assert_output 'Slurm +says of the whole job: FAILED'
+}
+
+@test "a job that takes its time over a cancellation is ending, not running" {
+    submit 'trap "until [ -e go ]; do sleep 0.1; done" TERM; touch started; sleep 100 & wait'
+    eventually 20 test -e started
+    alice scancel "$JOB"
+    assert_verdict '.cause.summary == "ending"'
+    touch go
+    wait_job
+    assert_cause cancel.requested
+}
+
+@test "a heterogeneous job's script that fails is the cause, and not a part that ran nothing" {
+    run_job -w n1 : -w n2 'python3 -c 1/0'
+    assert_cause task.exit n1
+    assert_cause_names ZeroDivisionError
+    assert_verdict '.consequences == [] and .missing == []'
+    run_job -w n1 : -w n2 'kill -SEGV $$'
+    assert_verdict '.cause.node == "n1" and .consequences == []'
+}
+
+@test "diff takes the part of a heterogeneous job that failed" {
+    run_job -w n1 --mem=200M 'srun true'
+    local good=$JOB
+    run_both_parts() { run_job -w n1 --mem=200M : -w n2 --mem=100M 'srun true : hog 400' && output=$(job_output); }
+    past_port_race run_both_parts
+    run alice swhy diff "$good" "$JOB"
+    assert_output "and $JOB\\+1 \\(bad\\)"
+    assert_output 'memory per node +200 MiB +100 MiB'
+    assert_output 'command +true +hog 400'
+    run alice swhy diff "$good" "$JOB+0"
+    refute_output '^ +nodes +nodes'
+}
+
+@test "a job whose dependency failed was cancelled by nobody" {
+    submit 'exit 1'
+    run_job --dependency="afterok:$JOB" --kill-on-invalid-dep=yes true
+    assert_verdict '.cause.summary == "cancelled, since a dependency has failed" and .missing == []'
+}
+
+@test "srun's own refusal, timeout's code and a missing working folder are explained" {
+    run_job -N1 'srun -N3 true'
+    assert_cause_names 'srun: error: '
+    run_job 'timeout 0.2 sleep 20'
+    assert_cause_names 'timeout exits with 124'
+    run_job --chdir=/nonexistent true
+    assert_cause storage.output
+    assert_cause_names --chdir
+}
