@@ -66,7 +66,8 @@ void add_record(const Record& record, Profile& profile)
         note(Topic::interface, "device", pinning->interface);
     }
     note(Topic::interface, "swhy's mode", record.record_only ? "record, so --netif has no effect" : "on");
-    if (!record.is_batch() && record.task_count != 0) {
+    // srun describes the launch to only one part of a heterogeneous step.
+    if (record.launch || (record.key.het_job && !record.is_batch())) {
         note(Topic::launch, "command", clip(quote_command(record.command), 200));
         note(Topic::launch, "tasks", std::to_string(record.task_count));
         note(Topic::launch, "--mpi", facts.mpi_type);
