@@ -77,6 +77,11 @@ void Fields::report_unknown_keys()
     for (const Value::Member& member : source_->members()) {
         if (std::find(known_.begin(), known_.end(), member.name) != known_.end())
             continue;
+        if (find_name(coding_.top_level_keys, member.name)) {
+            report(coding_, member.value,
+                   format("{} is inside a table; move it above the first table", member.name));
+            continue;
+        }
         const Strings known(known_.begin(), known_.end());
         const auto meant = closest(member.name, known);
         report(coding_, member.value,

@@ -39,8 +39,9 @@ struct Problem {
 
 // How one document is read or written, and what was wrong with it.
 struct Coding {
-    bool keep_empty = false; // Writing: keep null, "" and []; stored documents leave them out.
-    bool strict = false;     // Reading: unknown keys and names are problems, not news from a later release.
+    bool keep_empty = false;  // Writing: keep null, "" and []; stored documents leave them out.
+    bool strict = false;      // Reading: unknown keys and names are problems, not news from a later release.
+    EnumNames top_level_keys; // Reading: in a table, these are misplaced and not misspelt.
     std::vector<Problem> problems;
 
     bool wrong_type(const Value& value, std::string_view key, std::string_view expected);
@@ -230,9 +231,9 @@ Result<T> decode(const Value& from)
 
 // For files that people write: takes what is right, and returns all that is not.
 template <class T>
-std::vector<Problem> decode_strictly(const Value& from, T& to)
+std::vector<Problem> decode_strictly(const Value& from, T& to, EnumNames top_level_keys = {})
 {
-    Coding coding{.strict = true};
+    Coding coding{.strict = true, .top_level_keys = top_level_keys};
     detail::read(from, "the document", to, coding);
     return std::move(coding.problems);
 }

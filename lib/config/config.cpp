@@ -97,14 +97,19 @@ bool has_stray_mode(const Value& document)
     return std::any_of(document.members().begin(), document.members().end(), is_stray);
 }
 
-// A line that is added at the file's end lands in its last table, and any name can be an alias.
+// Any name can be an alias, so decoding does not see that these are misplaced.
 void check_stray_keys(const Value& document, Config& config, std::vector<Problem>& problems)
 {
     const Value& aliases = document["netif"]["aliases"];
-    for (const char* key : {"mode", "netif", "runtime_check", "spool", "store", "support_group"})
-        if (config.netif.aliases.erase(key) > 0)
-            problems.push_back({aliases[key].line,
-                                format("{} is under [netif.aliases]; move it above the first table", key)});
+    for (const std::string_view key : top_level_keys) {
+        const Value& stray = aliases[key];
+        if (stray.is_null())
+            continue;
+        config.netif.aliases.erase(std::string(key));
+        std::erase_if(problems, [&](const Problem& of_type) { return of_type.line == stray.line; });
+        problems.push_back(
+            {stray.line, format("{} is under [netif.aliases]; move it above the first table", key)});
+    }
 }
 
 void check_values(const Value& document, Config& config, std::vector<Problem>& problems)
@@ -189,7 +194,7 @@ Config parse_config(std::string_view text, const std::string& path)
     const Salvaged read = salvage_toml(text, objection_to);
     if (read.slip)
         config.problems.push_back(locate(config, *read.slip));
-    auto problems = decode_strictly(read.document, config);
+    auto problems = decode_strictly(read.document, config, top_level_keys);
     check_values(read.document, config, problems);
     check_stray_keys(read.document, config, problems);
     if (config.mode == Mode::on && (read.lost_mode || has_stray_mode(read.document)))

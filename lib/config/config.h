@@ -61,6 +61,12 @@ Config load_config(const std::string& path);
 Config load_default_config();
 Config parse_config(std::string_view text, const std::string& path);
 
+// A line that is added at the file's end lands in its last table, where these do not belong.
+inline constexpr std::string_view top_level_keys[] = {
+    "healthy_steps",  "journal", "keep_days",          "mode",  "netif",         "record_variables",
+    "runtime_check",  "spool",   "spool_mib_per_user", "store", "support_group", "tracer",
+    "wide_step_nodes"};
+
 template <class Row>
 struct Table {
     std::vector<Row> rows; // The site's first, so that they win.
@@ -76,7 +82,7 @@ Table<Row> decode_table(const Value& rows, const Config& config, Table<Row> tabl
 {
     for (const Value& item : rows.items()) {
         Row row{};
-        const auto problems = decode_strictly(item, row);
+        const auto problems = decode_strictly(item, row, top_level_keys);
         for (const Problem& problem : problems)
             table.problems.push_back(locate(config, problem));
         if (problems.empty())

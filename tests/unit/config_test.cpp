@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "config/config.h"
+#include "diagnose/signatures.h"
 
 using namespace swhy;
 
@@ -117,6 +118,17 @@ TEST(a_line_that_lands_in_the_last_table_is_noticed)
     EXPECT_EQ(config.problems, Strings{"f:3: store is under [netif.aliases]; move it above the first table"});
     EXPECT_EQ(config.netif.aliases.size(), 1);
     EXPECT_EQ(config.mode, Mode::on);
+}
+
+TEST(a_misplaced_key_is_not_taken_for_a_misspelt_one)
+{
+    const Strings expected{"f:2: store is inside a table; move it above the first table"};
+    for (const std::string table : {"[netif]", "[partition.a]"})
+        EXPECT_EQ(parse_config(table + "\nstore = \"/s\"", "f").problems, expected);
+    EXPECT_EQ(parse_config("[netif.aliases]\ntracer = false", "f").problems,
+              Strings{"f:2: tracer is under [netif.aliases]; move it above the first table"});
+    const Config config = parse_config("[[signature]]\nmode = \"off\"", "f");
+    EXPECT_HAS(load_signatures(config).problems.at(0), "f:2: mode is inside a table; move it above");
 }
 
 TEST(a_mode_under_a_wrong_or_broken_header_changes_no_job)
