@@ -134,7 +134,8 @@ public:
         else if (plurality_ == Plurality::parts)
             explain_parts(verdict);
         else {
-            verdict.cause = finding(first, " failed", " this way");
+            verdict.cause = is_cancelled(first) ? finding(first, " did not finish", "")
+                                                : finding(first, " failed", " this way");
             const Strings& patterns = folded.groups[0].patterns;
             verdict.cause.evidence.insert(verdict.cause.evidence.begin() + 1, patterns.begin(),
                                           patterns.end());
@@ -154,6 +155,11 @@ private:
     {
         const Finding& first = *bunch.first;
         return bunch.uniform ? first.summary : without_nodes(first, bunch.members[0]->nodes);
+    }
+
+    bool is_cancelled(const Bunch& bunch) const
+    {
+        return bunch.first->kind == Kind::cancel_requested && bunch.count == failures_;
     }
 
     // "3 of 60 tasks", "all 60 tasks"
@@ -273,7 +279,9 @@ private:
         // Workers that lose their driver exit with 0, so what most of them share is the answer.
         if (!warnings_.list.empty() && warnings_.list[0].count * 2 >= total_) {
             const Finding& shared = folded.verdict.warnings[0];
-            cause.summary = format("no {} failed, but {}", noun_, shared.summary);
+            const Bunch& sharing = warnings_.list[0];
+            cause.summary = format("no {} failed, but {} had a warning: {}", noun_, share(sharing.count),
+                                   summary(sharing));
             cause.confidence = std::min(cause.confidence, shared.confidence);
             cause.evidence = shared.evidence;
             cause.advice = shared.advice;

@@ -79,3 +79,18 @@ load helpers
     assert_cause storage.output
     assert_cause_names --chdir
 }
+
+@test "a reason that does not read like an error is quoted as the job's last line" {
+    run_job 'echo loading; echo "set DATA first" >&2; exit 1'
+    assert_cause_names 'is: set DATA first'
+    run_job "srun python3 -c 'import sys; sys.exit(\"nothing to train on\")'"
+    assert_cause_names 'is: nothing to train on'
+}
+
+@test "an array that was cancelled did not finish, and one that shares a warning says so" {
+    submit --array=0-2 --hold true
+    alice scancel "$JOB"
+    eventually 10 assert_verdict '.cause.summary | startswith("all 3 tasks did not finish: cancelled")'
+    run_job --array=0-1 'python3 -c 1/0; echo finished'
+    assert_verdict '.cause.summary | startswith("no task failed, but both tasks had a warning: python3")'
+}

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
@@ -108,22 +109,41 @@ void add_sender(const Failure& failure, Finding& finding)
         finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
 }
 
-// The program's own last words, without Slurm's and swhy's; srun's, if it failed before it ran anything.
-std::optional<LogMatch> last_words(const Story& story)
+// Slurm's and swhy's lines are not the job's; srun's are, if it failed before it ran anything.
+bool is_own_line(const Story& story, std::string_view line)
 {
     const bool srun_failed = story.first && story.first->program() == "srun";
+    return (srun_failed || !line.starts_with("srun: ")) && !line.starts_with("swhy: ") &&
+           !contains(line, "slurmstepd");
+}
+
+// The job's last line that reads like an error.
+std::optional<LogMatch> last_words(const Story& story)
+{
     constexpr std::size_t last_lines = 30;
     for (const LogTail& log : story.evidence.logs)
         for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();) {
             const std::string line = lower(log.lines[index]);
-            const bool foreign = (line.starts_with("srun: ") && !srun_failed) || line.starts_with("swhy: ") ||
-                                 contains(line, "slurmstepd");
-            if (!foreign &&
+            if (is_own_line(story, line) &&
                 (contains(line, "error") || contains(line, "exception") || contains(line, "fatal") ||
                  contains(line, "assert") || contains(line, "no such file") || contains(line, "not found") ||
                  contains(line, "denied")))
                 return LogMatch{nullptr, &log, index};
         }
+    return std::nullopt;
+}
+
+// A reason need not read like an error, as in `echo "set DATA first"; exit 1`.
+std::optional<std::string> last_output(const Story& story)
+{
+    // Later steps write to the same log.
+    if (story.evidence.is_of_one_step())
+        return std::nullopt;
+    for (const LogTail& log : story.evidence.logs)
+        for (auto line = log.lines.rbegin(); line != log.lines.rend(); ++line)
+            if (is_own_line(story, *line))
+                return format("The job's last line in {} is: {}", base_name(log.path),
+                              clip(trim(*line), 200));
     return std::nullopt;
 }
 
@@ -254,6 +274,8 @@ Finding describe_failure(const Story& story, const Failure& failure)
     if (const auto words =
             is_cause && (kind == Kind::task_exit || end.signal == SIGABRT) ? last_words(story) : std::nullopt)
         finding.evidence.push_back(words->quote());
+    else if (const auto line = is_cause && kind == Kind::task_exit ? last_output(story) : std::nullopt)
+        finding.evidence.push_back(*line);
     return finding;
 }
 
