@@ -58,9 +58,12 @@ constexpr const char* row_tables[] = {"runtime", "variable", "signature"};
 std::string objection_to(const Value& line)
 {
     Config scratch;
-    for (const Problem& problem : decode_strictly(line, scratch))
+    for (const Problem& problem : decode_strictly(line, scratch)) {
         if (const std::size_t end = problem.message.find(", not "); end != std::string::npos)
             return problem.message.substr(0, end);
+        if (contains(problem.message, "did you mean"))
+            return problem.message + " And text needs quotes";
+    }
     return {};
 }
 
@@ -91,8 +94,13 @@ bool holds_lesser_mode(const Value& value)
 bool has_stray_mode(const Value& document)
 {
     const auto is_stray = [](const Value::Member& table) {
-        return table.name == "partition" && table.value.is_object() ? is_lesser_mode(table.value["mode"])
-                                                                    : holds_lesser_mode(table.value);
+        if (table.name != "partition" || !table.value.is_object())
+            return holds_lesser_mode(table.value);
+        const auto is_too_deep = [](const Value::Member& partition) {
+            return partition.value["mode"].is_null() && holds_lesser_mode(partition.value);
+        };
+        return is_lesser_mode(table.value["mode"]) ||
+               std::any_of(table.value.members().begin(), table.value.members().end(), is_too_deep);
     };
     return std::any_of(document.members().begin(), document.members().end(), is_stray);
 }

@@ -25,9 +25,23 @@ bool sets_mode(std::string_view line)
     return lower(start.substr(0, start.find_first_of("=: \t"))) == "mode";
 }
 
+// Wherever in the line, since a slip may have glued it to anything.
 bool may_turn_mode_down(std::string_view line)
 {
-    return sets_mode(line) && trim(after(line, "=", "#")) != "\"on\"";
+    if (sets_mode(line))
+        return trim(after(line, "=", "#")) != "\"on\"";
+    const std::string lowered = trim(line).starts_with('#') ? "" : lower(line);
+    const std::string_view rest = after(lowered, "mode");
+    return contains(rest, "=") && (contains(rest, "off") || contains(rest, "record"));
+}
+
+// As in `partition.debug]`.
+bool is_broken_header(std::string_view line)
+{
+    const std::string_view text = trim(line.substr(0, line.find('#')));
+    const bool begins_with_word = !text.empty() && text[0] >= 'a' && text[0] <= 'z';
+    return begins_with_word && !contains(text, "=") &&
+           (text.ends_with(']') || text.starts_with("partition."));
 }
 
 bool parses(std::string_view toml)
@@ -79,7 +93,10 @@ void drop_line(Strings& lines, std::size_t index, bool& lost_mode)
                 lines[above].clear();
         lines[index] = harmless_mode;
     }
-    while (is_header(line) && ++index < lines.size() && !is_header(lines[index]))
+    else
+        lost_mode |= may_turn_mode_down(line);
+    const bool opened_table = is_header(line) || is_broken_header(line);
+    while (opened_table && ++index < lines.size() && !is_header(lines[index]))
         lost_mode |= may_turn_mode_down(std::exchange(lines[index], ""));
 }
 
@@ -111,7 +128,8 @@ Salvaged salvage_toml(std::string_view text, SettingCheck objection_to)
 {
     if (auto parsed = parse_toml(text); std::holds_alternative<Value>(parsed))
         return {std::get<Value>(std::move(parsed))};
-    const auto views = split(text, '\n');
+    const bool lines_end_in_cr = !contains(text, "\n");
+    const auto views = split(text, lines_end_in_cr ? '\r' : '\n');
     Strings lines(views.begin(), views.end());
     Salvaged read;
     constexpr int most_slips = 20;

@@ -146,6 +146,26 @@ TEST(a_mode_under_a_wrong_or_broken_header_changes_no_job)
     EXPECT_EQ(parse_config(hopeless, "f").mode, Mode::record);
 }
 
+TEST(a_mode_in_a_line_that_cannot_be_read_changes_no_job)
+{
+    for (const std::string start : {"partition.a.mode = ", "[partition]\na = { mode = ", "\u00a0mode = ",
+                                    "mode\u00a0= ", "store = \"/s\"mode = ", "\n\xef\xbb\xbfmode = "}) {
+        const std::string quote = start.starts_with("partition") ? "" : "\"";
+        EXPECT_EQ(parse_config(start + quote + "off" + quote + "\n", "f").mode_in("a"), Mode::record);
+        EXPECT_EQ(parse_config(start + quote + "on" + quote + "\n", "f").mode_in("a"), Mode::on);
+    }
+    EXPECT_EQ(parse_config("[[partition.a]]\nmode = \"off\"\n", "f").mode_in("a"), Mode::record);
+    EXPECT_EQ(parse_config("# ours\rkeep_days = 3\rmode = \"off\"\r", "f").mode, Mode::off);
+}
+
+TEST(the_keys_under_a_header_that_lost_its_bracket_apply_nowhere)
+{
+    for (const std::string header : {"partition.a]", "partition.a"}) {
+        const Config config = parse_config("keep_days = 3\n" + header + "\nnetif = \"ib0\"\n", "f");
+        EXPECT(config.netif_in("b").empty() && config.keep_days == 3 && config.problems.size() == 1);
+    }
+}
+
 TEST(a_mode_in_a_utf_16_file_changes_no_job)
 {
     for (const std::string mode : {"on", "off"}) {
@@ -173,6 +193,7 @@ TEST(quotes_are_not_advised_where_they_would_not_help)
 {
     EXPECT_HAS(parse_config("journal = no", "f").problems.at(0), "f:1: journal must be true or false;");
     EXPECT_HAS(parse_config("keep_days = 30d", "f").problems.at(0), "f:1: keep_days must be a");
+    EXPECT_HAS(parse_config("MODE=off", "f").problems.at(0), "did you mean mode?");
 }
 
 TEST(other_unknown_keys_leave_the_mode_alone)
