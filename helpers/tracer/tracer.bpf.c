@@ -113,8 +113,11 @@ int on_signal(struct bpf_raw_tracepoint_args* context)
                         : senders_step && senders_step->job == step->job ? SWHY_FROM_JOB
                                                                          : SWHY_FROM_OUTSIDE;
     }
-    /* A handler that raises its signal again must not hide who sent it. */
-    if (signal.origin != SWHY_FROM_SELF || process->signal.number != number)
+    /* A handler that raises its signal again must not hide who sent it. Nor must srun, which ends its own
+     * signal thread with SIGINT after it was told to stop. */
+    const int is_echo =
+        process->signal.number == number || (number == SIGINT && is_among(process->signal.number, STOPS));
+    if (signal.origin != SWHY_FROM_SELF || !is_echo)
         process->signal = signal;
     if (signal.origin == SWHY_FROM_SLURM && is_among(number, STOPS) && !step->slurm_signal.at)
         step->slurm_signal = signal;
