@@ -84,7 +84,8 @@ void print_notes(const Value& answer, const Value& cause)
         labelled("Note", join(parts, " "), Style::yellow);
     }
     if (const std::string& says = answer["slurm_says"].text(); !says.empty())
-        labelled("Slurm", as_sentence((answer["step"].is_null() ? "says " : "says of the whole job: ") + says));
+        labelled("Slurm",
+                 as_sentence((answer["step"].is_null() ? "says " : "says of the whole job: ") + says));
     print_footnotes(answer);
 }
 

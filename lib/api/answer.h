@@ -31,7 +31,8 @@ swhy_answer* respond(const swhy_context* context, const std::function<Reply()>& 
 
 // The latest attempt of one job, array task or part, with Slurm's view and no logs. `job` is as for
 // swhy_explain(); a whole array is refused.
-Result<Evidence> load_job(const swhy_context& context, std::string_view job);
+Result<Evidence> load_job(const swhy_context& context, std::string_view job,
+                          std::optional<std::uint32_t> part = {});
 
 // A list that ends with NULL, or is NULL.
 Strings strings_from(const char* const* list);

@@ -47,8 +47,9 @@ void swhy_on_progress(swhy_context* context, swhy_progress* report, void* data)
         context->options.progress = {report, data};
 }
 
-Result<Evidence> api::load_job(const swhy_context& context, std::string_view job)
+Result<Evidence> api::load_job(const swhy_context& context, std::string_view job,
+                               std::optional<std::uint32_t> part)
 {
     query::Session session(context.config, context.options);
-    return query::load_one(session, job);
+    return query::load_one(session, job, part);
 }

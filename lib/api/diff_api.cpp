@@ -8,10 +8,11 @@ swhy_answer* swhy_diff(const swhy_context* context, const char* first_job, const
     return api::respond(context, [&]() -> api::Reply {
         if (!first_job || !second_job)
             return query::bad_call("diff needs two jobs: a good run and a bad one");
-        const auto good = api::load_job(*context, first_job);
+        const auto bad = api::load_job(*context, second_job);
+        const auto part = bad ? parse_integer<std::uint32_t>(after(bad->job, "+")) : std::nullopt;
+        const auto good = api::load_job(*context, first_job, part);
         if (!good)
             return good.error();
-        const auto bad = api::load_job(*context, second_job);
         if (!bad)
             return bad.error();
         const auto comparison = runtime::compare_runs(*good, *bad);

@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
+#include "diagnose/last_words.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
@@ -137,9 +138,9 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
         Finding& finding = found.emplace_back(rules::describe_failure(story, *ignored));
         finding.summary = ignored->ending().code == 127 ? "a command was not found" : finding.summary;
         finding.summary += "; the script went on to exit with 0";
-        finding.advice = {
-            "Its messages are in the job's output. With `set -eo pipefail`, a script fails when "
-            "one of its commands does."};
+        if (const auto error = last_error(story))
+            finding.evidence.push_back(error->quote());
+        finding.advice = {"If the script does not expect that, put `set -eo pipefail` at its top."};
     }
 }
 

@@ -19,8 +19,9 @@ struct SlurmStep {
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
 struct SlurmJob {
     std::string name;
-    std::string state;  // The first word alone, such as "CANCELLED".
-    std::string reason; // Such as "Resources"; empty for "None".
+    std::string state;      // The first word alone, such as "CANCELLED".
+    std::string reason;     // Such as "Resources"; empty for "None".
+    std::string dependency; // Such as "afterok:69(failed)"; only the controller has it.
     std::string nodes;
     std::string failed_node; // From Slurm 23.02 on.
     std::string output;      // Paths with their patterns filled in, like the next.
@@ -53,6 +54,7 @@ struct Evidence {
     std::string only_step;       // Set where the question was about one step.
     std::vector<Record> records; // Of one owner and one attempt, in any order.
     std::optional<SlurmJob> slurm;
+    Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
     std::vector<LogTail> logs;
     Strings missing;
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.

@@ -1,6 +1,7 @@
 #include "diagnose/failures.h"
 
 #include "base/file.h"
+#include "diagnose/last_words.h"
 #include "diagnose/stops.h"
 
 #include <algorithm>
@@ -44,6 +45,40 @@ const Death* passed_on_child(const Record& record, std::int32_t pid, const Endin
     return found;
 }
 
+// Such as grep or diff, whose exit code is an answer.
+bool is_system_tool(const Record& record, const Death& death)
+{
+    const auto& runtimes = record.runtime.runtimes;
+    const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
+    return (death.path.empty() ||
+            contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
+           std::none_of(runtimes.begin(), runtimes.end(), is_it);
+}
+
+// A trap fails to save the results that a program never made. Only the log tells that from a quiet probe
+// before a real failure of the same tool.
+void look_past_cleanup(const Story& story, Failure& failure)
+{
+    const Death& last = *failure.child;
+    const Death* program = nullptr;
+    Strings cleanups;
+    for (const Death& death : failure.record->deaths) {
+        if (death.parent != last.parent || death.end.at > last.end.at ||
+            last.end.at - death.end.at > script_reaction || death.end.signal != 0)
+            continue;
+        if (is_cleanup_tool(death.program) && !contains(cleanups, death.program))
+            cleanups.push_back(death.program);
+        else if ((death.program == "srun" || !is_system_tool(*failure.record, death)) &&
+                 !is_cleanup_tool(death.program) && (!program || death.end.at > program->end.at))
+            program = &death;
+    }
+    if (!program || !last_error(story, cleanups))
+        return;
+    failure.child = program;
+    failure.inferred = true;
+    failure.cleanups = std::move(cleanups);
+}
+
 Failure trace_down(const Story& story, const Record& record, const Task& task)
 {
     Failure failure{&record, &task};
@@ -57,6 +92,8 @@ Failure trace_down(const Story& story, const Record& record, const Task& task)
         if (!child)
             break;
         failure.child = child;
+        if (is_cleanup_tool(child->program) && child->end.signal == 0)
+            look_past_cleanup(story, failure);
     }
     failure.at = story.timeline.at(record, failure.ending().at);
     return failure;
@@ -109,16 +146,6 @@ bool is_deliberate(const Death& death, const Task& task)
            (signal->origin == Origin::job && (signal->pid == death.parent || signal->pid == task.pid));
 }
 
-// Such as grep or diff, whose exit code is an answer.
-bool is_system_tool(const Record& record, const Death& death)
-{
-    const auto& runtimes = record.runtime.runtimes;
-    const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
-    return (death.path.empty() ||
-            contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
-           std::none_of(runtimes.begin(), runtimes.end(), is_it);
-}
-
 // mpirun exits with the code of a rank that ran under its daemons, in another step.
 std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
 {
@@ -151,6 +178,12 @@ bool is_fault_signal(int signal)
 {
     return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
            signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+bool is_cleanup_tool(std::string_view program)
+{
+    static const Strings tools = {"cp", "mv", "rm", "rmdir", "rsync", "scp", "tar"};
+    return contains(tools, program);
 }
 
 std::string Failure::program() const
@@ -276,8 +309,12 @@ std::optional<Failure> ignored_failure(const Story& story)
         const bool is_last = death.parent == script.pid && death.end.at <= story.script_end() &&
                              story.script_end() - death.end.at <= script_reaction;
         // srun's steps speak for themselves, and a program may end in any way once it is told to.
-        if (is_last && death.end.code != 0 && !death.signal && death.program != "srun" &&
-            (death.end.code == 127 || !is_system_tool(batch, death)))
+        if (!is_last || death.end.code == 0 || death.signal || death.program == "srun")
+            continue;
+        // A script that hides the shell's complaint knows that the command may be missing.
+        const bool hidden = !story.evidence.logs.empty() && !find_line(story, "not found") &&
+                            !find_line(story, "No such file");
+        if (death.end.code == 127 ? !hidden : !is_system_tool(batch, death))
             return Failure{&batch, &script, nullptr, &death, story.timeline.at(batch, death.end.at), true};
     }
     return std::nullopt;

@@ -6,6 +6,8 @@
 namespace swhy {
 
 bool is_fault_signal(int signal);
+// What a script's trap runs, to save its results or clear up.
+bool is_cleanup_tool(std::string_view program);
 
 // Every task that ended badly of its own accord, earliest first, each traced down to the child that caused
 // it.

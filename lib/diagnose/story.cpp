@@ -99,8 +99,13 @@ void settle_batch_job(Story& story)
     if (!story.first)
         story.first = signalled_script(story);
     if (story.first) {
-        if (const std::string step = step_behind(story, *story.first); !step.empty())
+        const Failure script = *story.first;
+        if (const std::string step = step_behind(story, script); !step.empty())
             take_step(story, step);
+        if (story.first) {
+            story.first->inferred = script.inferred;
+            story.first->cleanups = script.cleanups;
+        }
         return;
     }
     // As in `srun ./model; echo done`: nothing came after the crash that could have made up for it.

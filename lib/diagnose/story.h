@@ -15,6 +15,7 @@ struct Failure {
     const Death* child = nullptr; // The descendant whose end the task passed on or followed.
     Seconds at = 0;               // On the timeline.
     bool inferred = false;        // Only its timing links it to the job's end.
+    Strings cleanups;             // Tools that failed after `child`, and whose code the script took.
 
     // The child if there is one, else the task; null, and empty, where nothing was seen.
     const Death* culprit() const { return child ? child : death; }

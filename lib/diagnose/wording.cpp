@@ -67,6 +67,19 @@ std::string failure_sentence(const Failure& failure)
                   how_it_ended(end), record.key.node, when(record, end.at));
 }
 
+std::string dependency_advice(const SlurmJob& job)
+{
+    // As in "afterok:7(failed),afterany:8_*(unfulfilled)".
+    const std::string_view all = job.dependency;
+    const std::size_t end = all.find("(failed)");
+    if (end == all.npos)
+        return "Ask swhy about the job that it depends on.";
+    std::string_view id = all.substr(0, end);
+    id.remove_prefix(id.rfind(':') + 1);
+    id.remove_suffix(id.ends_with("_*") ? 2 : 0);
+    return format("`swhy {}` tells how the job that it depends on ended.", id);
+}
+
 std::string task_list(const std::vector<std::uint32_t>& tasks, const Strings& nodes)
 {
     constexpr std::size_t longest = 60;

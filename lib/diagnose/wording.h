@@ -11,6 +11,7 @@ Finding finding_of(const Failure& failure, Kind kind, Confidence confidence, std
 // A finding with the step, node, task and process of the story's first failure, if it has one.
 Finding finding_for(const Story& story, Kind kind, Confidence confidence, std::string summary);
 
+std::string dependency_advice(const SlurmJob& job);
 std::string step_name(const Record& record);             // "step 0", "the batch script"
 std::string when(const Record& record, Seconds in_step); // "14 s into step 0"
 std::string how_it_ended(const Ending& end);             // "exited with code 3", "died of SIGSEGV"

@@ -69,6 +69,8 @@ std::optional<Attempts> Job::load(const Part& part, store::Detail detail)
     Attempts attempts{blank};
     Evidence& latest = attempts.latest;
     latest.missing = std::move(loaded.damaged);
+    if (part.het_offset.value_or(0) > 0 && !records.empty())
+        latest.script_outputs = script_outputs_;
     for (const Record& record : records)
         attempts.restart = std::max(attempts.restart, record.key.restart);
     std::map<std::uint32_t, Evidence> earlier;
@@ -84,6 +86,18 @@ std::optional<Attempts> Job::load(const Part& part, store::Detail detail)
     }
     attach_view(part, attempts);
     return attempts;
+}
+
+void Job::note_script_outputs()
+{
+    if (parts.size() < 2 || parts[0].het_offset != 0U)
+        return;
+    const auto first = load(parts[0], store::Detail::for_diagnosis);
+    if (!first)
+        return;
+    for (const Record& record : first->latest.records)
+        if (record.is_batch())
+            script_outputs_ = {record.error_output, record.output};
 }
 
 void Job::attach_view(const Part& part, Attempts& attempts)

@@ -95,7 +95,8 @@ public:
         for (const Outcome& outcome : outcomes) {
             const Verdict& verdict = outcome.verdict;
             total_ += outcome.count();
-            failures_ += outcome.failed() ? outcome.count() : 0;
+            if (outcome.failed())
+                (is_cancellation(verdict.cause) ? cancelled_ : failures_) += outcome.count();
             const bool by_summary = outcome.failed() || verdict.state == "PENDING";
             causes_.add(by_summary ? likeness(verdict.cause, outcome) : verdict.state, verdict.cause,
                         outcome);
@@ -104,8 +105,9 @@ public:
         }
         const auto rank = [&](const Bunch& bunch) {
             const bool parts = plurality == Plurality::parts;
-            return std::tuple(bunch.first->kind != Kind::none, parts ? depth_of(*bunch.first) : 0,
-                              parts && bunch.first->node, bunch.count);
+            // A failure is often why the rest were cancelled.
+            return std::tuple(bunch.first->kind != Kind::none, !is_cancellation(*bunch.first),
+                              parts ? depth_of(*bunch.first) : 0, parts && bunch.first->node, bunch.count);
         };
         std::stable_sort(causes_.list.begin(), causes_.list.end(),
                          [&](const Bunch& a, const Bunch& b) { return rank(a) > rank(b); });
@@ -129,13 +131,13 @@ public:
         verdict.missing = missing();
 
         const Bunch& first = causes_.list[0];
-        if (failures_ == 0)
+        if (failures_ + cancelled_ == 0)
             verdict.cause = no_failure(folded);
         else if (plurality_ == Plurality::parts)
             explain_parts(verdict);
         else {
-            verdict.cause = is_cancelled(first) ? finding(first, " did not finish", "")
-                                                : finding(first, " failed", " this way");
+            verdict.cause = failures_ == 0 ? finding(first, " did not finish", "")
+                                           : finding(first, " failed", " this way");
             const Strings& patterns = folded.groups[0].patterns;
             verdict.cause.evidence.insert(verdict.cause.evidence.begin() + 1, patterns.begin(),
                                           patterns.end());
@@ -157,9 +159,23 @@ private:
         return bunch.uniform ? first.summary : without_nodes(first, bunch.members[0]->nodes);
     }
 
-    bool is_cancelled(const Bunch& bunch) const
+    // The parts of a heterogeneous job are ranked by the depth of their causes alone.
+    bool is_cancellation(const Finding& cause) const
     {
-        return bunch.first->kind == Kind::cancel_requested && bunch.count == failures_;
+        return plurality_ != Plurality::parts && cause.kind == Kind::cancel_requested;
+    }
+
+    // "4 of 60 tasks failed, 3 this way"
+    std::string headline(const Bunch& bunch, bool together) const
+    {
+        if (failures_ == 0)
+            return share(cancelled_) + " did not finish";
+        std::string text = cancelled_ == 0 ? share(failures_) + " failed"
+                                           : format("{} {} cancelled, and {} failed", share(cancelled_),
+                                                    cancelled_ == 1 ? "was" : "were", failures_);
+        if (bunch.count < failures_)
+            return format("{}, {} {}", text, bunch.count, together ? "together" : "this way");
+        return together ? text + " together" : text;
     }
 
     // "3 of 60 tasks", "all 60 tasks"
@@ -199,11 +215,9 @@ private:
         Finding told = *bunch.first;
         const auto moment = gather_in_moment(bunch.members, outcomes_);
         told.confidence = bunch.confidence;
-        const std::string_view together = moment ? " together" : "";
-        told.summary = !verb.empty() && bunch.count < failures_
-                           ? format("{}{}, {}{}: {}", share(failures_), verb, bunch.count,
-                                    moment ? together : how, summary(bunch))
-                           : format("{}{}{}: {}", share(bunch.count), verb, together, summary(bunch));
+        const std::string lead = !verb.empty() ? headline(bunch, moment.has_value())
+                                               : share(bunch.count) + (moment ? " together" : "");
+        told.summary = format("{}: {}", lead, summary(bunch));
         if (!told.evidence.empty() && total_ > 1)
             told.evidence[0] = format("In {}: {}", bunch.members[0]->verdict.job, told.evidence[0]);
         if (verb.empty() && moment)
@@ -364,7 +378,8 @@ private:
     Plurality plurality_;
     std::string_view noun_;
     std::size_t total_ = 0;
-    std::size_t failures_ = 0;
+    std::size_t failures_ = 0; // Apart from those cancelled.
+    std::size_t cancelled_ = 0;
     Bunches causes_;
     Bunches warnings_;
 };

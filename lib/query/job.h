@@ -49,6 +49,7 @@ private:
     explicit Job(Session& session) : session_(session) {}
     void take_records(store::StoredJob stored);
     void make_parts(slurm::Jobs views);
+    void note_script_outputs();
     Status keep_wanted_parts();
     Status check_step();
     void add_views(slurm::Jobs views, bool new_parts);
@@ -60,6 +61,7 @@ private:
     UnixMillis submitted_ = 0; // Of the latest job among the records.
     UnixMillis slurm_submitted_ = 0;
     std::string slurm_name_;
+    Strings script_outputs_; // Of a heterogeneous job's first part, even if only another is asked about.
     std::map<std::string, StringMap> down_nodes_; // By the list of nodes asked about.
     bool ask_slurm_ = true;
     bool accounting_asked_ = false;

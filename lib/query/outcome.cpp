@@ -28,6 +28,12 @@ bool needs_logs(const Evidence& evidence)
            (!state.empty() && state != "COMPLETED" && !is_live_state(state));
 }
 
+bool warns_of_exit(const Verdict& verdict)
+{
+    return std::any_of(verdict.warnings.begin(), verdict.warnings.end(),
+                       [](const Finding& warning) { return warning.kind == Kind::task_exit; });
+}
+
 bool needs_accounting(const Evidence& evidence, const Verdict& verdict)
 {
     if (evidence.slurm && (evidence.slurm->accounted || evidence.slurm->state == "PENDING"))
@@ -106,10 +112,15 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
     Outcome outcome{.restart = attempts.restart, .damaged = evidence.missing, .indexes = part.indexes};
     if (evidence.records.empty() && job.consult_accounting())
         job.attach_view(part, attempts);
-    const bool logs_read = reads_logs && needs_logs(evidence);
+    bool logs_read = reads_logs && needs_logs(evidence);
     if (logs_read)
         add_logs(evidence);
     outcome.verdict = diagnose(evidence);
+    if (reads_logs && !logs_read && warns_of_exit(outcome.verdict)) {
+        add_logs(evidence);
+        logs_read = true;
+        outcome.verdict = diagnose(evidence);
+    }
     if (needs_accounting(evidence, outcome.verdict) && job.consult_accounting()) {
         job.attach_view(part, attempts);
         if (reads_logs && !logs_read && needs_logs(evidence))
@@ -166,7 +177,7 @@ const Part& telling_part(Session& session, Job& job)
                              [&](const Part& a, const Part& b) { return rank(a) < rank(b); });
 }
 
-Result<Evidence> load_one(Session& session, std::string_view text)
+Result<Evidence> load_one(Session& session, std::string_view text, std::optional<std::uint32_t> offset)
 {
     auto job = find_named(session, text);
     if (!job)
@@ -176,7 +187,9 @@ Result<Evidence> load_one(Session& session, std::string_view text)
         return bad_call(
             format("job {0} is an array: name one task, such as {0}_{1}", job->target.id, first.indexes[0]));
     }
-    auto attempts = job->load(telling_part(session, *job));
+    const auto named = std::find_if(job->parts.begin(), job->parts.end(),
+                                    [&](const Part& part) { return offset && part.het_offset == offset; });
+    auto attempts = job->load(named != job->parts.end() ? *named : telling_part(session, *job));
     if (!attempts)
         return only_of_earlier_job(*job);
     Strings& missing = attempts->latest.missing;

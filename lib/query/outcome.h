@@ -58,7 +58,8 @@ private:
 // Of an array, the first task in which something went wrong; of a heterogeneous job, the part with its cause.
 const Part& telling_part(Session& session, Job& job);
 // For a question that needs exactly one part.
-Result<Evidence> load_one(Session& session, std::string_view job);
+// Of a heterogeneous job: the part with that offset if it has one, else the telling part.
+Result<Evidence> load_one(Session& session, std::string_view job, std::optional<std::uint32_t> offset);
 
 void describe(Fields& field, EarlierAttempt& attempt);
 

@@ -81,6 +81,7 @@ std::optional<Job> controller_job(const Row& row)
     take_outcome(get(row, "JobState"), get(row, "ExitCode"), facts);
     facts.name = get(row, "JobName");
     facts.reason = get(row, "Reason");
+    facts.dependency = get(row, "Dependency");
     facts.nodes = get(row, "NodeList");
     facts.failed_node = get(row, "FailedNode");
     facts.work_dir = get(row, "WorkDir");

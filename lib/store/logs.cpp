@@ -96,6 +96,8 @@ Strings sources_of(const Evidence& evidence)
         add(evidence.slurm->error_output, most_files);
         add(evidence.slurm->output, most_files);
     }
+    for (const std::string& path : evidence.script_outputs)
+        add(path, most_files);
     return sources;
 }
 

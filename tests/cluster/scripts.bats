@@ -14,11 +14,15 @@ load helpers
     done
     run_job 'pyhton3 train.py; echo finished'
     assert_verdict '.cause.summary == "it completed, though a command was not found"'
+    assert_verdict 'any(.warnings[0].evidence[]; test("pyhton3"))'
+    run_job 'crash segv; echo finished'
+    assert_verdict '.cause.summary == "it completed, though crash died of SIGSEGV"'
 }
 
 @test "a tool's answer, or a failure well before the script's end, is none" {
     local script
-    for script in 'grep -q absent /etc/passwd; echo finished' 'python3 -c 1/0 || sleep 1.5'; do
+    for script in 'grep -q absent /etc/passwd; echo finished' 'python3 -c 1/0 || sleep 1.5' \
+        'absent-tool 2>/dev/null || true'; do
         run_job "$script"
         assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
     done
@@ -66,8 +70,13 @@ load helpers
 
 @test "a job whose dependency failed was cancelled by nobody" {
     submit 'exit 1'
+    local failed=$JOB
     run_job --dependency="afterok:$JOB" --kill-on-invalid-dep=yes true
     assert_verdict '.cause.summary == "cancelled, since a dependency has failed" and .missing == []'
+    assert_cause_names "swhy $failed"
+    submit --dependency="afterok:$failed" true
+    eventually 20 assert_cause_names "swhy $failed"
+    alice scancel "$JOB"
 }
 
 @test "srun's own refusal, timeout's code and a missing working folder are explained" {
@@ -75,6 +84,8 @@ load helpers
     assert_cause_names 'srun: error: '
     run_job 'timeout 0.2 sleep 20'
     assert_cause_names 'timeout exits with 124'
+    run_job 'timeout -s KILL 0.2 sleep 20'
+    assert_cause_names 'a longer duration'
     run_job --chdir=/nonexistent true
     assert_cause storage.output
     assert_cause_names --chdir
@@ -93,4 +104,50 @@ load helpers
     eventually 10 assert_verdict '.cause.summary | startswith("all 3 tasks did not finish: cancelled")'
     run_job --array=0-1 'python3 -c 1/0; echo finished'
     assert_verdict '.cause.summary | startswith("no task failed, but both tasks had a warning: python3")'
+}
+
+@test "the task that failed leads an array whose other tasks were then cancelled" {
+    submit --array=0-3%1 '[ "$SLURM_ARRAY_TASK_ID" = 0 ] && exit 3; touch started; sleep 100'
+    eventually 30 test -e started
+    alice scancel "$JOB"
+    eventually 20 assert_verdict '.cause.summary | startswith("3 of 4 tasks were cancelled, and 1 failed: ")'
+    assert_cause task.exit
+}
+
+@test "a trap that fails after the program did is not the cause" {
+    local launcher
+    for launcher in '' srun; do
+        run_job "trap 'cp result.dat saved.dat' EXIT; set -e; $launcher python3 -c 1/0"
+        assert_verdict '.cause | .process == "python3" and .confidence == "likely"'
+        assert_cause_names ZeroDivisionError
+    done
+    run_job 'python3 -c 1/0 2>/dev/null || true; cp absent.dat saved.dat'
+    assert_verdict '.cause.process == "cp"'
+}
+
+@test "a failure that the script may have dealt with does not hide the script's own reason" {
+    run_job 'python3 -c 1/0 2>/dev/null || true; echo "input.dat is missing"; exit 1'
+    assert_verdict '.cause.confidence == "likely"'
+    assert_cause_names 'input.dat is missing'
+    run_job 'python3 -c 1/0 || sleep 1.5; echo "input.dat is missing"; exit 1'
+    assert_verdict '.cause.evidence[1] | endswith("input.dat is missing")'
+    run_job 'set -e; trap "rm scratch.tmp" EXIT; echo "input.dat is missing"; exit 1'
+    assert_verdict '.cause.confidence == "likely"'
+    assert_cause_names 'input.dat is missing'
+}
+
+@test "a script that stops its own srun and waits for it is healthy" {
+    run_job 'srun sh -c "touch started; exec sleep 100" & until [ -e started ]; do sleep 0.1; done; kill $!; wait'
+    assert_cause none
+    refute_matches "$(job_output)" 'swhy: '
+}
+
+@test "a heterogeneous job's later part has the script's log, and diff takes that part of both jobs" {
+    run_job -w n1 : -w n2 'srun --het-group=0 true; srun --het-group=1 python3 -c 1'
+    local good=$JOB
+    run_job -w n1 : -w n2 'srun --het-group=0 true; srun --het-group=1 python3 -c 1/0'
+    assert_cause_names ZeroDivisionError
+    JOB=$JOB+1 assert_cause_names ZeroDivisionError
+    run alice swhy diff "$good" "$JOB"
+    assert_output "$good\\+1 \\(good\\) and $JOB\\+1 \\(bad\\): 1 difference"
 }

@@ -128,7 +128,7 @@ Finding requested(const Story& story, const Stop& stop)
     if (lost_its_dependency(story)) {
         cause.evidence.emplace_back("It could never have started: a job that it depends on did not end as "
                                     "--dependency requires.");
-        cause.advice.emplace_back("Ask swhy about that job.");
+        cause.advice.push_back(dependency_advice(*story.slurm()));
     }
     else if (known && by.uid == 0 && !by_owner)
         cause.advice.emplace_back(
@@ -199,8 +199,10 @@ Finding wait_expired(const Story& story, const Stop& stop)
 
 std::optional<Seconds> time_limit(const Story& story, const Stop& stop)
 {
-    if (!stop.step.empty())
-        return std::nullopt;
+    if (!stop.step.empty()) {
+        const auto& launch = story.step(stop.step).front()->launch;
+        return launch ? launch->time_limit : std::nullopt;
+    }
     for (const Record* record : story.records)
         if (record->controller && record->controller->time_limit)
             return record->controller->time_limit;
@@ -228,14 +230,16 @@ Finding timed_out(const Story& story, const Stop& stop)
     const auto limit = time_limit(story, stop);
     const std::string reached = format("Slurm ended {} at its time limit{}.", subject(stop),
                                        limit ? " of " + format_duration(*limit) : "");
+    const std::string limit_name =
+        stop.step.empty() ? "time limit" : format("time limit of step {}", stop.step);
     if (story.stall) {
         Finding cause = describe_stall(story);
-        cause.summary = "time limit, " + cause.summary;
+        cause.summary = format("{}, {}", limit_name, cause.summary);
         cause.evidence.push_back(reached);
         cause.advice.emplace_back("A longer time limit would not help.");
         return cause;
     }
-    Finding cause = begin(story, stop, Kind::timeout_busy, "time limit, while it was working");
+    Finding cause = begin(story, stop, Kind::timeout_busy, limit_name + ", while it was working");
     const SlurmJob* job = story.slurm();
     if (const auto cpus = busy_cpus(story))
         cause.evidence.push_back(format(

@@ -1,7 +1,7 @@
-#include "base/file.h"
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
+#include "diagnose/last_words.h"
 #include "diagnose/rules/network_clues.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
@@ -99,6 +99,9 @@ void add_sender(const Failure& failure, Finding& finding)
         else if (signal.origin == Origin::slurm)
             finding.advice.emplace_back("Slurm sends such a signal for --signal and for scancel --signal. A "
                                         "program that is to survive it must handle it.");
+        else if (signal.program == "timeout")
+            finding.advice.emplace_back(
+                "Give timeout a longer duration, or find out why the command is slow.");
         else
             finding.advice.push_back(format("Look for what makes {} send it.",
                                             signal.origin == Origin::self ? death->program : signal.program));
@@ -107,44 +110,6 @@ void add_sender(const Failure& failure, Finding& finding)
     }
     if (number == SIGKILL && (failure.record->traced || failure.record->memory.cgroup_version != 0))
         finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
-}
-
-// Slurm's and swhy's lines are not the job's; srun's are, if it failed before it ran anything.
-bool is_own_line(const Story& story, std::string_view line)
-{
-    const bool srun_failed = story.first && story.first->program() == "srun";
-    return (srun_failed || !line.starts_with("srun: ")) && !line.starts_with("swhy: ") &&
-           !contains(line, "slurmstepd");
-}
-
-// The job's last line that reads like an error.
-std::optional<LogMatch> last_words(const Story& story)
-{
-    constexpr std::size_t last_lines = 30;
-    for (const LogTail& log : story.evidence.logs)
-        for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();) {
-            const std::string line = lower(log.lines[index]);
-            if (is_own_line(story, line) &&
-                (contains(line, "error") || contains(line, "exception") || contains(line, "fatal") ||
-                 contains(line, "assert") || contains(line, "no such file") || contains(line, "not found") ||
-                 contains(line, "denied")))
-                return LogMatch{nullptr, &log, index};
-        }
-    return std::nullopt;
-}
-
-// A reason need not read like an error, as in `echo "set DATA first"; exit 1`.
-std::optional<std::string> last_output(const Story& story)
-{
-    // Later steps write to the same log.
-    if (story.evidence.is_of_one_step())
-        return std::nullopt;
-    for (const LogTail& log : story.evidence.logs)
-        for (auto line = log.lines.rbegin(); line != log.lines.rend(); ++line)
-            if (is_own_line(story, *line))
-                return format("The job's last line in {} is: {}", base_name(log.path),
-                              clip(trim(*line), 200));
-    return std::nullopt;
 }
 
 // A shell exits with 128 + N when its child died of signal N. So may a program, for reasons of its own.
@@ -192,7 +157,7 @@ Finding from_hearsay(const Story& story)
                  format("a task exited with code {}", after(exit->line(), "exit code ", " "))};
     else if (closing_match(story, Kind::task_exit))
         cause = {Kind::task_exit, Confidence::likely, "a program ended with an error"};
-    if (const auto words = line ? std::optional(*line) : last_words(story)) {
+    if (const auto words = line ? std::optional(*line) : last_error(story)) {
         cause.evidence.push_back(words->quote());
         if (words->line().starts_with("srun: error: ") && contains(words->line(), ": task"))
             cause.node = after(words->line(), "srun: error: ", ":");
@@ -229,6 +194,31 @@ std::string pending_reason(const std::string& reason)
     return reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason;
 }
 
+// Code 1 says little: the script may have dealt with this failure, and then given up for another reason.
+void doubt_link_to_script(const Story& story, const Failure& failure, Finding& cause)
+{
+    if (!failure.record->is_batch() || !failure.child || failure.inferred || failure.ending().code != 1)
+        return;
+    if (is_cleanup_tool(failure.program()))
+        cause.evidence.emplace_back("If a trap ran it, the script was ending already, for another reason.");
+    else if (!story.evidence.logs.empty() && !last_error(story))
+        cause.evidence.emplace_back(
+            "The script exited with the same code at once, perhaps for a reason of its own.");
+    else
+        return;
+    cause.confidence = Confidence::likely;
+}
+
+std::string where_messages_are(const Story& story, const Failure& failure)
+{
+    if (story.evidence.logs.empty())
+        return "The program chose to exit, so its own messages say why. Keep its output in a file.";
+    const std::string& log = story.evidence.logs.front().path;
+    return failure.child && !last_error(story)
+               ? format("Read {}, and any file that the script sends this program's messages to.", log)
+               : format("The program chose to exit, so its own messages say why: {}", log);
+}
+
 std::string how_it_completed(const Story& story)
 {
     if (!story.failures.empty())
@@ -236,6 +226,9 @@ std::string how_it_completed(const Story& story)
     for (const Stop& stop : story.step_stops)
         if (stop.kind != Kind::cancel_requested)
             return format("it completed, though Slurm ended step {}", stop.step);
+    if (const auto casualties = find_casualties(story); !casualties.empty())
+        return format("it completed, though {} {}", casualties.front().program(),
+                      how_it_ended(casualties.front().ending()));
     if (const auto ignored = ignored_failure(story))
         return ignored->ending().code == 127 ? "it completed, though a command was not found"
                                              : format("it completed, though {} failed", ignored->program());
@@ -271,11 +264,9 @@ Finding describe_failure(const Story& story, const Failure& failure)
         add_sender(failure, finding);
     const bool is_cause =
         story.first && story.first->record == failure.record && story.first->at == failure.at;
-    if (const auto words =
-            is_cause && (kind == Kind::task_exit || end.signal == SIGABRT) ? last_words(story) : std::nullopt)
-        finding.evidence.push_back(words->quote());
-    else if (const auto line = is_cause && kind == Kind::task_exit ? last_output(story) : std::nullopt)
-        finding.evidence.push_back(*line);
+    if (is_cause && (kind == Kind::task_exit || end.signal == SIGABRT))
+        for (std::string& quote : quote_last_words(story, failure))
+            finding.evidence.push_back(std::move(quote));
     return finding;
 }
 
@@ -296,6 +287,10 @@ std::optional<Finding> task_failure(const Story& story)
     if (story.script_succeeded())
         cause.evidence.emplace_back("It was the job's last step. The script exited with code 0 all the same, "
                                     "which is all that Slurm goes by.");
+    else if (!failure.cleanups.empty())
+        cause.evidence.push_back(
+            format("Then {} failed too, as a trap does that finds nothing to save or clear.",
+                   join_and(failure.cleanups)));
     else if (failure.inferred)
         cause.evidence.push_back(story.timed_out()
                                      ? "The job made no progress after that, and hung until its time limit."
@@ -319,18 +314,21 @@ std::optional<Finding> task_failure(const Story& story)
         cause.advice.emplace_back("Give timeout a longer duration, or find out why the command is slow.");
         return cause;
     }
-    const std::string log = story.evidence.logs.empty() ? "" : story.evidence.logs.front().path;
-    cause.advice.push_back(
-        log.empty() ? "The program chose to exit, so its own messages say why. Keep its output in a file."
-                    : format("The program chose to exit, so its own messages say why: {}", log));
+    doubt_link_to_script(story, failure, cause);
+    cause.advice.push_back(where_messages_are(story, failure));
     return cause;
 }
 
 Finding nothing_found(const Story& story)
 {
     const SlurmJob* job = story.slurm();
-    if (job && job->state == "PENDING")
-        return {Kind::none, Confidence::confirmed, "pending: " + pending_reason(job->reason)};
+    if (job && job->state == "PENDING") {
+        Finding cause{Kind::none, Confidence::confirmed, "pending: " + pending_reason(job->reason)};
+        if (lost_its_dependency(story))
+            cause.advice = {dependency_advice(*job),
+                            format("`scancel {}` takes it out of the queue.", story.evidence.job)};
+        return cause;
+    }
     if (story.running && job && job->state == "COMPLETING")
         return {.kind = Kind::none,
                 .confidence = Confidence::confirmed,
@@ -356,7 +354,7 @@ Finding nothing_found(const Story& story)
     const bool script_succeeded = story.batch() && story.batch()->phase == Phase::ended;
     if (!succeeded && !(script_succeeded && job && job->state != "FAILED")) {
         Finding cause{Kind::unknown, Confidence::unknown, "it failed, and the evidence does not say why"};
-        if (const auto words = last_words(story))
+        if (const auto words = last_error(story))
             cause.evidence.push_back(words->quote());
         return cause;
     }

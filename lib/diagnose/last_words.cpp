@@ -1,0 +1,78 @@
+#include "diagnose/last_words.h"
+
+#include "base/file.h"
+#include "base/format.h"
+#include "diagnose/failures.h"
+
+#include <algorithm>
+
+namespace swhy {
+namespace {
+
+// srun's lines are the job's only if it failed before it ran anything.
+bool is_own_line(const Story& story, std::string_view line, const Strings& ignored)
+{
+    const bool srun_failed = story.first && story.first->program() == "srun";
+    const std::string_view signer = base_name(line.substr(0, line.find(": ")));
+    return (srun_failed || signer != "srun") && signer != "swhy" && !contains(line, "slurmstepd") &&
+           !contains(ignored, signer);
+}
+
+bool reads_like_error(const std::string& line)
+{
+    static const Strings marks = {"error",        "exception", "fatal", "assert",
+                                  "no such file", "not found", "denied"};
+    const std::string lowered = lower(line);
+    return std::any_of(marks.begin(), marks.end(),
+                       [&](const std::string& mark) { return contains(lowered, mark); });
+}
+
+std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bool errors_only)
+{
+    constexpr std::size_t last_lines = 30;
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();)
+            if (is_own_line(story, log.lines[index], ignored) &&
+                (!errors_only || reads_like_error(log.lines[index])))
+                return LogMatch{nullptr, &log, index};
+    return std::nullopt;
+}
+
+} // namespace
+
+std::optional<LogMatch> last_error(const Story& story, const Strings& ignored)
+{
+    return find_last(story, ignored, true);
+}
+
+std::optional<LogMatch> last_line(const Story& story, const Strings& ignored)
+{
+    // Later steps write to the same log.
+    return story.evidence.is_of_one_step() ? std::nullopt : find_last(story, ignored, false);
+}
+
+Strings quote_last_words(const Story& story, const Failure& failure)
+{
+    const auto error = last_error(story, failure.cleanups);
+    const auto last = last_line(story, failure.cleanups);
+    // An error may be one that the script dealt with, long before it chose to exit.
+    const bool script_chose = failure.record->is_batch() && failure.record->traced && !failure.child;
+    if (last && failure.ending().signal == 0 &&
+        (!error || (script_chose && error->log == last->log && error->index < last->index))) {
+        Strings quotes{format("The job's last line in {} is: {}", base_name(last->log->path),
+                              clip(trim(last->line()), 200))};
+        if (error)
+            quotes.push_back("Earlier, " + error->quote());
+        return quotes;
+    }
+    if (!error)
+        return {};
+    Strings quotes{error->quote()};
+    const auto before = last_line(story, {failure.program()});
+    if (before && is_cleanup_tool(failure.program()) && before->log == error->log &&
+        before->index < error->index)
+        quotes.push_back("Earlier, " + before->quote());
+    return quotes;
+}
+
+} // namespace swhy
