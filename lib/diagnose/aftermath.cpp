@@ -104,9 +104,10 @@ void add_later_ends(const Story& story, const Finding& cause, std::vector<Findin
 
 void add_survived(const Story& story, const Finding& cause, std::vector<Finding>& found)
 {
-    const char* outcome = story.running              ? "the job is still running"
-                          : cause.kind == Kind::none ? "the job went on"
-                                                     : "this is not what ended the job";
+    const bool cause_is_sure = cause.kind != Kind::none && cause.confidence == Confidence::confirmed;
+    const char* outcome = story.running   ? "the job is still running"
+                          : cause_is_sure ? "this is not what ended the job"
+                                          : "the job went on";
     std::set<std::string> told;
     const auto tell = [&](const Failure& failure, const std::string& topic) {
         if (told.size() >= most_findings || !told.insert(topic).second)
@@ -130,13 +131,19 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
             std::none_of(story.failures.begin(), story.failures.end(), is_reported))
             tell(casualty, casualty.child->program + casualty.record->key.node);
     }
+    const bool job_went_on = cause.kind == Kind::none || !story.stop;
     for (const Stop& stop : story.step_stops)
-        if (cause.kind == Kind::none && stop.kind != Kind::cancel_requested && told.size() < most_findings &&
-            told.insert(stop.step).second)
+        if (job_went_on && cause.step != stop.step && stop.kind != Kind::cancel_requested &&
+            told.size() < most_findings && told.insert(stop.step).second)
             found.push_back(rules::describe_stop(story_of_step(story, stop), stop));
     if (const auto ignored = cause.kind == Kind::none ? ignored_failure(story) : std::nullopt) {
         Finding& finding = found.emplace_back(rules::describe_failure(story, *ignored));
-        finding.summary = ignored->ending().code == 127 ? "a command was not found" : finding.summary;
+        // What exited was a fork of the shell, under the script's own name.
+        if (ignored->ending().code == 127) {
+            finding.summary = "a command was not found";
+            finding.evidence = {
+                "A command of the script ended with code 127, as one does that is not found."};
+        }
         finding.summary += "; the script went on to exit with 0";
         if (const auto error = last_error(story))
             finding.evidence.push_back(error->quote());

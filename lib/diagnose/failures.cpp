@@ -45,16 +45,6 @@ const Death* passed_on_child(const Record& record, std::int32_t pid, const Endin
     return found;
 }
 
-// Such as grep or diff, whose exit code is an answer.
-bool is_system_tool(const Record& record, const Death& death)
-{
-    const auto& runtimes = record.runtime.runtimes;
-    const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
-    return (death.path.empty() ||
-            contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
-           std::none_of(runtimes.begin(), runtimes.end(), is_it);
-}
-
 // A trap fails to save the results that a program never made. Only the log tells that from a quiet probe
 // before a real failure of the same tool.
 void look_past_cleanup(const Story& story, Failure& failure)
@@ -180,9 +170,19 @@ bool is_fault_signal(int signal)
            signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
 }
 
+bool is_system_tool(const Record& record, const Death& death)
+{
+    const auto& runtimes = record.runtime.runtimes;
+    const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
+    return (death.path.empty() ||
+            contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
+           std::none_of(runtimes.begin(), runtimes.end(), is_it);
+}
+
 bool is_cleanup_tool(std::string_view program)
 {
-    static const Strings tools = {"cp", "mv", "rm", "rmdir", "rsync", "scp", "tar"};
+    static const Strings tools = {"cat", "chmod", "cp",    "gzip", "ls",   "mkdir", "mv",
+                                  "rm",  "rmdir", "rsync", "scp",  "tail", "tar",   "zip"};
     return contains(tools, program);
 }
 
@@ -280,6 +280,24 @@ std::string step_behind(const Story& story, const Failure& script)
     const bool passed_on =
         script.ending().code > 128 || (cause && passes_on(cause->ending(), script.ending()));
     return passed_on || script.at - last_end <= script_reaction ? last->key.step : "";
+}
+
+std::optional<Failure> step_before_cleanup(const Story& story, const Failure& cleanup)
+{
+    if (cleanup.record->is_batch() || !is_cleanup_tool(cleanup.program()) || cleanup.ending().signal != 0)
+        return std::nullopt;
+    for (const Failure& earlier : story.failures) {
+        const Record& record = *earlier.record;
+        const Seconds gap = story.timeline.at(*cleanup.record) - story.timeline.at(record, record.elapsed);
+        if (record.is_batch() || earlier.at >= cleanup.at || gap > script_reaction ||
+            is_cleanup_tool(earlier.program()) || record.key.step == cleanup.record->key.step)
+            continue;
+        Failure found = first_in_step(story, record.key.step).value_or(earlier);
+        found.inferred = true;
+        found.cleanups = {cleanup.program()};
+        return found;
+    }
+    return std::nullopt;
 }
 
 std::vector<Failure> find_casualties(const Story& story)

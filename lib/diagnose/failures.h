@@ -6,6 +6,8 @@
 namespace swhy {
 
 bool is_fault_signal(int signal);
+// Such as grep or diff, whose exit code is an answer.
+bool is_system_tool(const Record& record, const Death& death);
 // What a script's trap runs, to save its results or clear up.
 bool is_cleanup_tool(std::string_view program);
 
@@ -21,6 +23,9 @@ bool lacks_failed_step(const Story& story);
 
 // The step whose failure the batch script passed on as its own; empty if there is none.
 std::string step_behind(const Story& story, const Failure& script);
+
+// The step that failed just before a trap's `srun rm` did.
+std::optional<Failure> step_before_cleanup(const Story& story, const Failure& cleanup);
 
 // Processes below the tasks that crashed or were killed, other than by their own parent, earliest first.
 std::vector<Failure> find_casualties(const Story& story);

@@ -38,6 +38,17 @@ std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bo
     return std::nullopt;
 }
 
+bool is_later(const LogMatch& one, const LogMatch& other)
+{
+    return one.log == other.log && one.index > other.index;
+}
+
+std::string quote_as_last(const LogMatch& last)
+{
+    return format("The job's last line in {} is: {}", base_name(last.log->path),
+                  clip(trim(last.line()), 200));
+}
+
 } // namespace
 
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored)
@@ -57,10 +68,8 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     const auto last = last_line(story, failure.cleanups);
     // An error may be one that the script dealt with, long before it chose to exit.
     const bool script_chose = failure.record->is_batch() && failure.record->traced && !failure.child;
-    if (last && failure.ending().signal == 0 &&
-        (!error || (script_chose && error->log == last->log && error->index < last->index))) {
-        Strings quotes{format("The job's last line in {} is: {}", base_name(last->log->path),
-                              clip(trim(last->line()), 200))};
+    if (last && failure.ending().signal == 0 && (!error || (script_chose && is_later(*last, *error)))) {
+        Strings quotes{quote_as_last(*last)};
         if (error)
             quotes.push_back("Earlier, " + error->quote());
         return quotes;
@@ -69,9 +78,10 @@ Strings quote_last_words(const Story& story, const Failure& failure)
         return {};
     Strings quotes{error->quote()};
     const auto before = last_line(story, {failure.program()});
-    if (before && is_cleanup_tool(failure.program()) && before->log == error->log &&
-        before->index < error->index)
+    if (before && is_cleanup_tool(failure.program()) && is_later(*error, *before))
         quotes.push_back("Earlier, " + before->quote());
+    else if (last && failure.record->is_batch() && failure.ending().code == 1 && is_later(*last, *error))
+        quotes.push_back(quote_as_last(*last));
     return quotes;
 }
 

@@ -105,6 +105,8 @@ void settle_batch_job(Story& story)
         if (story.first) {
             story.first->inferred = script.inferred;
             story.first->cleanups = script.cleanups;
+            if (auto earlier = step_before_cleanup(story, *story.first))
+                story.first = std::move(earlier);
         }
         return;
     }

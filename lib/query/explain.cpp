@@ -41,6 +41,14 @@ bool only_shares_status(const Verdict& part)
            std::all_of(part.steps.begin(), part.steps.end(), went_well);
 }
 
+// One srun serves all the parts: it passes on the status of any, and may stop the others.
+bool may_echo_another_part(const Verdict& part)
+{
+    const Finding& cause = part.cause;
+    return (cause.kind == Kind::task_exit && cause.process == "srun") ||
+           (cause.kind == Kind::cancel_requested && part.state != "CANCELLED");
+}
+
 Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
 {
     if (job.target.het_offset && only_shares_status(outcomes[0].verdict)) {
@@ -50,6 +58,13 @@ Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
                          .summary = "nothing went wrong in this part",
                          .evidence = {"Slurm gives every part the status of the whole job."},
                          .advice = {format("`swhy {}` looks at all the parts.", job.target.id)}};
+        return {std::move(verdict)};
+    }
+    if (job.target.het_offset && may_echo_another_part(outcomes[0].verdict)) {
+        Verdict verdict = outcomes[0].verdict;
+        verdict.cause.confidence = std::min(verdict.cause.confidence, Confidence::likely);
+        verdict.cause.advice = {format(
+            "That may follow from a failure in another part. `swhy {}` looks at them all.", job.target.id)};
         return {std::move(verdict)};
     }
     if (job.is_single() || (!job.is_array() && outcomes.size() == 1))

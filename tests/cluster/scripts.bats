@@ -121,6 +121,8 @@ load helpers
         assert_verdict '.cause | .process == "python3" and .confidence == "likely"'
         assert_cause_names ZeroDivisionError
     done
+    run_job 'trap "srun rm scratch.tmp" EXIT; set -e; srun crash'
+    assert_verdict '.cause | .kind == "task.crash" and .confidence == "likely"'
     run_job 'python3 -c 1/0 2>/dev/null || true; cp absent.dat saved.dat'
     assert_verdict '.cause.process == "cp"'
 }
@@ -129,6 +131,15 @@ load helpers
     run_job 'python3 -c 1/0 2>/dev/null || true; echo "input.dat is missing"; exit 1'
     assert_verdict '.cause.confidence == "likely"'
     assert_cause_names 'input.dat is missing'
+    local launcher
+    for launcher in '' srun; do
+        run_job "$launcher grep -q absent /etc/passwd || true; echo 'ERROR: no data'; exit 1"
+        assert_verdict '.cause.confidence == "likely"'
+    done
+    run_job 'python3 -c 1/0 || true; echo "input.dat is missing"; exit 1'
+    assert_cause_names 'input.dat is missing'
+    run_job -w n1 : -w n2 'srun --het-group=1 test -e absent || sleep 1.5; exit 1'
+    assert_verdict '.cause.confidence == "likely"'
     run_job 'python3 -c 1/0 || sleep 1.5; echo "input.dat is missing"; exit 1'
     assert_verdict '.cause.evidence[1] | endswith("input.dat is missing")'
     run_job 'set -e; trap "rm scratch.tmp" EXIT; echo "input.dat is missing"; exit 1'
@@ -147,7 +158,16 @@ load helpers
     local good=$JOB
     run_job -w n1 : -w n2 'srun --het-group=0 true; srun --het-group=1 python3 -c 1/0'
     assert_cause_names ZeroDivisionError
+    assert_verdict '.cause.confidence == "confirmed"'
+    JOB=$JOB+0 assert_verdict '.cause | .confidence == "likely" and (.advice[0] | test("another part"))'
     JOB=$JOB+1 assert_cause_names ZeroDivisionError
     run alice swhy diff "$good" "$JOB"
     assert_output "$good\\+1 \\(good\\) and $JOB\\+1 \\(bad\\): 1 difference"
+}
+
+@test "an srun that was interrupted while it waited ran for no time" {
+    alice timeout -s INT 2 srun --begin=now+600 -J waiting true || true
+    JOB=$(alice squeue -h -t all -n waiting -o %i)
+    assert_cause cancel.requested
+    refute_matches "$(verdict '.cause.evidence[]')" ' after '
 }

@@ -91,6 +91,7 @@ void add_sender(const Failure& failure, Finding& finding)
         finding.evidence.push_back(format("The kernel sent it, for {}.", meaning));
     else {
         const Signal& signal = *death->signal;
+        const std::string& sender = signal.origin == Origin::self ? death->program : signal.program;
         finding.evidence.push_back(format("The signal came from {}.", sender_of(signal)));
         if (signal.origin == Origin::outside)
             finding.advice.push_back(format("Ask {} what ran {} on {}.",
@@ -104,7 +105,7 @@ void add_sender(const Failure& failure, Finding& finding)
                 "Give timeout a longer duration, or find out why the command is slow.");
         else
             finding.advice.push_back(format("Look for what makes {} send it.",
-                                            signal.origin == Origin::self ? death->program : signal.program));
+                                            sender == "slurm_script" ? "the batch script" : sender));
         if (signal.origin == Origin::job && failure.child)
             finding.confidence = Confidence::likely;
     }
@@ -197,11 +198,15 @@ std::string pending_reason(const std::string& reason)
 // Code 1 says little: the script may have dealt with this failure, and then given up for another reason.
 void doubt_link_to_script(const Story& story, const Failure& failure, Finding& cause)
 {
-    if (!failure.record->is_batch() || !failure.child || failure.inferred || failure.ending().code != 1)
+    const bool scripts_own = failure.record->is_batch() && !failure.child;
+    if (!story.batch() || story.evidence.is_of_one_step() || scripts_own || !failure.culprit() ||
+        failure.inferred || failure.ending().code != 1)
         return;
+    const bool is_tool = failure.program() != "srun" && is_system_tool(*failure.record, *failure.culprit());
+    const bool is_silent = failure.record->is_batch() && !story.evidence.logs.empty() && !last_error(story);
     if (is_cleanup_tool(failure.program()))
         cause.evidence.emplace_back("If a trap ran it, the script was ending already, for another reason.");
-    else if (!story.evidence.logs.empty() && !last_error(story))
+    else if (is_tool || is_silent)
         cause.evidence.emplace_back(
             "The script exited with the same code at once, perhaps for a reason of its own.");
     else
