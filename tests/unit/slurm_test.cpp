@@ -3,6 +3,8 @@
 #include "slurm/jobs.h"
 #include "tests/unit/unit.h"
 
+#include <algorithm>
+
 using namespace swhy;
 using Indexes = std::vector<std::uint32_t>;
 
