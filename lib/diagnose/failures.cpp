@@ -56,10 +56,11 @@ void look_past_cleanup(const Story& story, Failure& failure)
         if (death.parent != last.parent || death.end.at > last.end.at ||
             last.end.at - death.end.at > script_reaction || death.end.signal != 0)
             continue;
-        if (is_cleanup_tool(death.program) && !contains(cleanups, death.program))
-            cleanups.push_back(death.program);
-        else if ((death.program == "srun" || !is_system_tool(*failure.record, death)) &&
-                 !is_cleanup_tool(death.program) && (!program || death.end.at > program->end.at))
+        if (is_cleanup_tool(death.program)) {
+            if (!contains(cleanups, death.program))
+                cleanups.push_back(death.program);
+        }
+        else if (!is_system_tool(*failure.record, death) && (!program || death.end.at > program->end.at))
             program = &death;
     }
     if (!program || !last_error(story, cleanups))
@@ -136,6 +137,13 @@ bool is_deliberate(const Death& death, const Task& task)
            (signal->origin == Origin::job && (signal->pid == death.parent || signal->pid == task.pid));
 }
 
+// A script that hides the shell's complaint knows that the command may be missing.
+bool hid_missing_command(const Story& story)
+{
+    return !story.evidence.logs.empty() && !find_line(story, "not found") &&
+           !find_line(story, "No such file");
+}
+
 // mpirun exits with the code of a rank that ran under its daemons, in another step.
 std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
 {
@@ -174,7 +182,8 @@ bool is_system_tool(const Record& record, const Death& death)
 {
     const auto& runtimes = record.runtime.runtimes;
     const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
-    return (death.path.empty() ||
+    return death.program != "srun" &&
+           (death.path.empty() ||
             contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
            std::none_of(runtimes.begin(), runtimes.end(), is_it);
 }
@@ -329,10 +338,7 @@ std::optional<Failure> ignored_failure(const Story& story)
         // srun's steps speak for themselves, and a program may end in any way once it is told to.
         if (!is_last || death.end.code == 0 || death.signal || death.program == "srun")
             continue;
-        // A script that hides the shell's complaint knows that the command may be missing.
-        const bool hidden = !story.evidence.logs.empty() && !find_line(story, "not found") &&
-                            !find_line(story, "No such file");
-        if (death.end.code == 127 ? !hidden : !is_system_tool(batch, death))
+        if (death.end.code == 127 ? !hid_missing_command(story) : !is_system_tool(batch, death))
             return Failure{&batch, &script, nullptr, &death, story.timeline.at(batch, death.end.at), true};
     }
     return std::nullopt;

@@ -6,7 +6,7 @@
 namespace swhy {
 
 bool is_fault_signal(int signal);
-// Such as grep or diff, whose exit code is an answer.
+// Such as grep or diff, whose exit code is an answer. srun's is that of its tasks.
 bool is_system_tool(const Record& record, const Death& death);
 // What a script's trap runs, to save its results or clear up.
 bool is_cleanup_tool(std::string_view program);

@@ -45,8 +45,7 @@ bool is_later(const LogMatch& one, const LogMatch& other)
 
 std::string quote_as_last(const LogMatch& last)
 {
-    return format("The job's last line in {} is: {}", base_name(last.log->path),
-                  clip(trim(last.line()), 200));
+    return format("The job's last line in {} is: {}", base_name(last.log->path), last.excerpt());
 }
 
 } // namespace

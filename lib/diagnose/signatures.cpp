@@ -26,9 +26,14 @@ void describe(Fields& field, Signature& signature)
     field("runtime", signature.runtime)("advice", signature.advice);
 }
 
+std::string LogMatch::excerpt() const
+{
+    return clip(trim(line()), 200);
+}
+
 std::string LogMatch::quote() const
 {
-    return format("{} says: {}", base_name(log->path), clip(trim(line()), 200));
+    return format("{} says: {}", base_name(log->path), excerpt());
 }
 
 Signatures load_signatures(const Config& config)

@@ -4,6 +4,7 @@
 #include "store/read.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace swhy::query {
 namespace {
@@ -112,19 +113,20 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
     Outcome outcome{.restart = attempts.restart, .damaged = evidence.missing, .indexes = part.indexes};
     if (evidence.records.empty() && job.consult_accounting())
         job.attach_view(part, attempts);
-    bool logs_read = reads_logs && needs_logs(evidence);
-    if (logs_read)
+    bool logs_read = false;
+    const auto read_logs_if = [&](bool needed) {
+        if (!needed || !reads_logs || std::exchange(logs_read, true))
+            return false;
         add_logs(evidence);
+        return true;
+    };
+    read_logs_if(needs_logs(evidence));
     outcome.verdict = diagnose(evidence);
-    if (reads_logs && !logs_read && warns_of_exit(outcome.verdict)) {
-        add_logs(evidence);
-        logs_read = true;
+    if (read_logs_if(warns_of_exit(outcome.verdict)))
         outcome.verdict = diagnose(evidence);
-    }
     if (needs_accounting(evidence, outcome.verdict) && job.consult_accounting()) {
         job.attach_view(part, attempts);
-        if (reads_logs && !logs_read && needs_logs(evidence))
-            add_logs(evidence);
+        read_logs_if(needs_logs(evidence));
         outcome.verdict = diagnose(evidence);
     }
     for (const Evidence& earlier : attempts.earlier)

@@ -13,6 +13,8 @@
 namespace swhy::rules {
 namespace {
 
+constexpr const char* longer_timeout = "Give timeout a longer duration, or find out why the command is slow.";
+
 std::string meaning_of(int signal)
 {
     switch (signal) {
@@ -101,8 +103,7 @@ void add_sender(const Failure& failure, Finding& finding)
             finding.advice.emplace_back("Slurm sends such a signal for --signal and for scancel --signal. A "
                                         "program that is to survive it must handle it.");
         else if (signal.program == "timeout")
-            finding.advice.emplace_back(
-                "Give timeout a longer duration, or find out why the command is slow.");
+            finding.advice.emplace_back(longer_timeout);
         else
             finding.advice.push_back(format("Look for what makes {} send it.",
                                             sender == "slurm_script" ? "the batch script" : sender));
@@ -202,7 +203,7 @@ void doubt_link_to_script(const Story& story, const Failure& failure, Finding& c
     if (!story.batch() || story.evidence.is_of_one_step() || scripts_own || !failure.culprit() ||
         failure.inferred || failure.ending().code != 1)
         return;
-    const bool is_tool = failure.program() != "srun" && is_system_tool(*failure.record, *failure.culprit());
+    const bool is_tool = is_system_tool(*failure.record, *failure.culprit());
     const bool is_silent = failure.record->is_batch() && !story.evidence.logs.empty() && !last_error(story);
     if (is_cleanup_tool(failure.program()))
         cause.evidence.emplace_back("If a trap ran it, the script was ending already, for another reason.");
@@ -316,7 +317,7 @@ std::optional<Finding> task_failure(const Story& story)
     if (failure.ending().code == 124 && failure.program() == "timeout") {
         cause.evidence.emplace_back(
             "timeout exits with 124 when it has stopped a command that ran out of time.");
-        cause.advice.emplace_back("Give timeout a longer duration, or find out why the command is slow.");
+        cause.advice.emplace_back(longer_timeout);
         return cause;
     }
     doubt_link_to_script(story, failure, cause);
