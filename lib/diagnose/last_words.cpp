@@ -48,6 +48,18 @@ std::string quote_as_last(const LogMatch& last)
     return format("The job's last line in {} is: {}", base_name(last.log->path), last.excerpt());
 }
 
+// What a trap ran after the failure has the log's last word, and explains nothing.
+Strings later_cleanups(const Story& story, const Failure& failure)
+{
+    Strings tools = failure.cleanups;
+    for (const Record* record : story.records)
+        for (const Death& death : record->deaths)
+            if (is_cleanup_tool(death.program) && death.program != failure.program() &&
+                story.timeline.at(*record, death.end.at) > failure.at)
+                tools.push_back(death.program);
+    return tools;
+}
+
 } // namespace
 
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored)
@@ -63,8 +75,9 @@ std::optional<LogMatch> last_line(const Story& story, const Strings& ignored)
 
 Strings quote_last_words(const Story& story, const Failure& failure)
 {
-    const auto error = last_error(story, failure.cleanups);
-    const auto last = last_line(story, failure.cleanups);
+    const Strings cleanups = later_cleanups(story, failure);
+    const auto error = last_error(story, cleanups);
+    const auto last = last_line(story, cleanups);
     // An error may be one that the script dealt with, long before it chose to exit.
     const bool script_chose = failure.record->is_batch() && failure.record->traced && !failure.child;
     if (last && failure.ending().signal == 0 && (!error || (script_chose && is_later(*last, *error)))) {

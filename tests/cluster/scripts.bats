@@ -28,6 +28,15 @@ load helpers
     done
 }
 
+@test "what a trap's tools complain of afterwards is not quoted as the error" {
+    local launcher
+    for launcher in '' 'srun -w n2'; do
+        run_job -N2 "set -e; trap 'ls /nonexistent || true' EXIT; $launcher python3 -c 'raise ValueError(7)'"
+        assert_cause_names 'ValueError: 7'
+        assert_verdict 'any(.cause.evidence[]; test("nonexistent")) | not'
+    done
+}
+
 @test "a step that its script left behind was cancelled by nobody" {
     run_job 'srun sh -c "touch started; exec sleep 100" & until [ -e started ]; do sleep 0.1; done; sleep 1; exit 1'
     assert_verdict '.cause.kind == "task.exit" and any(.consequences[]; .kind == "cancel.script-ended")'

@@ -295,7 +295,7 @@ std::optional<Finding> task_failure(const Story& story)
                                     "which is all that Slurm goes by.");
     else if (!failure.cleanups.empty())
         cause.evidence.push_back(
-            format("Then {} failed too, as a trap does that finds nothing to save or clear.",
+            format("Then {} failed too, probably in a trap that found nothing to save or clear.",
                    join_and(failure.cleanups)));
     else if (failure.inferred)
         cause.evidence.push_back(story.timed_out()
