@@ -80,6 +80,7 @@ private:
     }
 
     std::string setting(std::string_view name) const { return lookup(settings_, name); }
+    bool config_is_unread() const { return config_.path.empty() && !config_.problems.empty(); }
     std::string beside_slurm_conf(std::string_view name) const
     {
         const std::string file = slurm::config_file();
@@ -112,6 +113,10 @@ private:
     void configuration()
     {
         subject_ = "config";
+        if (config_is_unread())
+            return fault(config_.problems[0],
+                         "Make it a file that all users can read. slurmstepd reads it as root, so the nodes "
+                         "may go by other settings than this command.");
         const runtime::Runtimes runtimes(config_);
         for (const Strings& problems : {config_.problems, load_signatures(config_).problems,
                                         net::load_variables(config_).problems, runtimes.problems()})
@@ -232,10 +237,7 @@ private:
         if (real_path(theirs.path) != real_path(config_.path))
             for (const std::string& problem : theirs.problems)
                 fault(problem, "Mend it: this is the file that the plugin reads.");
-        if (struct stat file{};
-            stat(theirs.path.c_str(), &file) == 0 && !(file.st_mode & (S_IRGRP | S_IROTH)))
-            fault(format("Users cannot read {}, so their srun and swhy go by the defaults.", theirs.path),
-                  "chmod a+r " + theirs.path);
+        rights_over(theirs.path);
         if (theirs.store != config_.store)
             return fault(
                 format("The plugin writes to {}, but this command reads {}.",
@@ -245,10 +247,30 @@ private:
         ok(format("{}, {}, built for Slurm {}.", path, line.required ? "required" : "optional", *release));
     }
 
+    // Whoever can write the plugin's swhy.toml chooses where root writes, and what other users' tasks run.
+    void rights_over(const std::string& path)
+    {
+        struct stat file {};
+        if (stat(path.c_str(), &file) != 0)
+            return;
+        if (!(file.st_mode & (S_IRGRP | S_IROTH)))
+            fault(format("Users cannot read {}, so their srun and swhy go by the defaults.", path),
+                  "chmod a+r " + path);
+        const std::string mend = format("chown root {0} && chmod go-w {0}", path);
+        if (file.st_mode & S_IWOTH)
+            fault(format("Any user can change {}, which root goes by.", path), mend);
+        else if (file.st_uid != 0 && !setting("SlurmUser").ends_with(format("({})", file.st_uid)))
+            warn(format("{} can change {}, which root goes by.", store::user_name(file.st_uid), path), mend);
+        else if ((file.st_mode & S_IWGRP) && file.st_gid != 0)
+            warn(format("Group {} can change {}, which root goes by.", file.st_gid, path), mend);
+    }
+
     void store()
     {
         subject_ = "store";
         const std::string& path = config_.store;
+        if (config_is_unread())
+            return unknown("Only swhy.toml can say where it is.", "Run this again when that can be read.");
         if (path.empty())
             return warn("None is configured, so records go to ~/.local/state/swhy of each user, where "
                         "support staff and swhy nodes do not see them.",
@@ -343,6 +365,9 @@ private:
         subject_ = "tracer";
         constexpr std::string_view without =
             "Deaths of child processes, senders of signals and failed connections go unseen.";
+        if (!config_.tracer && node::tracer_is_loaded())
+            return warn(format("It is switched off, but still loaded on {}. {}", host_, without),
+                        "Restart slurmd, which unloads it.");
         if (!config_.tracer)
             return warn(format("It is switched off. {}", without),
                         format("Set tracer = true in {}, and restart slurmd.", config_.path));

@@ -227,7 +227,7 @@ Result<Value> list(Session& session)
         return found.error();
     Explainer explainer(session);
     Value jobs = Value::array();
-    Strings missing;
+    Strings missing = session.barriers_to(session.user());
     for (const Recent& recent : *found) {
         session.options.progress(jobs.items().size(), found->size());
         auto job = Job::find(session, recent.target());

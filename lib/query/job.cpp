@@ -168,6 +168,8 @@ Result<Job> Job::find(Session& session, const Target& target)
         }
         job.take_records(std::move(candidates[0]));
     }
+    else
+        job.missing = session.barriers_to(job.owner);
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
         job.missing.push_back(format("Slurm's view: {}", problem->message));
 

@@ -54,6 +54,12 @@ const std::vector<store::Area>& Session::areas()
     return *areas_;
 }
 
+Strings Session::barriers_to(std::uint32_t owner) const
+{
+    // Whoever names a journal may well have no store.
+    return options.journal ? Strings() : store::find_barriers(config, store::find_areas(config, owner));
+}
+
 Result<std::vector<store::StoredJob>>
 Session::journal(std::optional<std::uint32_t> job, std::optional<std::uint32_t> owner, UnixMillis since) const
 {

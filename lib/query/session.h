@@ -21,6 +21,8 @@ public:
     Status check_user() const;
     // Every user's, for a caller who reads all and named nobody.
     const std::vector<store::Area>& areas();
+    // Why this user's records in the store are out of reach, if they are.
+    Strings barriers_to(std::uint32_t owner) const;
     // `job` or `since` narrows it. Unless a journal was asked for, this host's is tried, and may fail
     // quietly.
     Result<std::vector<store::StoredJob>>

@@ -105,7 +105,7 @@ Result<Value> nodes(Session& session)
     for (auto& [key, jobs] : logged)
         census.count(std::move(jobs[0]));
 
-    Strings missing;
+    Strings missing = options.journal ? Strings() : store::find_barriers(session.config, session.areas());
     if (!session.reads_all && !options.journal)
         missing.emplace_back("other users' jobs, which only root and support staff can count");
     else if (session.config.store.empty() && logged.empty() && !options.user)

@@ -74,6 +74,24 @@ std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> 
     return areas;
 }
 
+Strings find_barriers(const Config& config, const std::vector<Area>& areas)
+{
+    if (areas.empty() && !config.store.empty())
+        if (const auto names = list_folder(config.store); !names)
+            return {format("the store, which cannot be read: {}", names.error().message)};
+    std::vector<const Area*> closed;
+    for (const Area& area : areas) {
+        const ActingAs acting(area.owner, area.group);
+        if (const auto names = list_folder(area.path); !names && names.error().code == EACCES)
+            closed.push_back(&area);
+    }
+    if (closed.empty())
+        return {};
+    return {format("the records in {}{}, which you may not read: an admin gets the fix from swhy doctor",
+                   closed[0]->path,
+                   closed.size() == 1 ? "" : " and " + format_count(closed.size() - 1, "other folder"))};
+}
+
 const Item& StoredJob::newest() const
 {
     return *std::max_element(items.begin(), items.end(),

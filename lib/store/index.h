@@ -18,6 +18,9 @@ struct Area {
 // With no user: every user's in the store, and the caller's at home.
 std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user);
 
+// What keeps the caller from these areas or from the store itself, each as an answer's `missing` words it.
+Strings find_barriers(const Config& config, const std::vector<Area>& areas);
+
 // A record that has not been parsed yet.
 struct Item : FileName {
     std::string path; // In the store; empty for an entry of the journal.

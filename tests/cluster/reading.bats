@@ -207,15 +207,49 @@ setup_file() {
     refute_output 'nothing is recorded'
 }
 
-@test "the doctor's fix opens a user's later records to support staff too" {
+@test "the doctor says who cannot read swhy.toml, and who can change it" {
+    findings() { jq -r '.checks[] | select(.status != "ok") | "\(.status): \(.detail) \(.fix)"' <<<"$output"; }
+    configure 'mode = "record"'
+    chmod 600 "$SWHY_TOML"
+    run alice swhy doctor --json
+    chmod 666 "$SWHY_TOML"
+    assert_matches "$(findings)" 'fault: .*Permission denied.*all users can read'
+    refute_matches "$(findings)" 'the mode is|None is configured'
+    run on login swhy doctor --json
+    chmod 644 "$SWHY_TOML"
+    assert_matches "$(findings)" 'fault: Any user can change .*chmod go-w'
+    chown "$(alice id -u)" "$SWHY_TOML"
+    run on login swhy doctor --json
+    chown root "$SWHY_TOML"
+    assert_matches "$(findings)" 'warning: alice can change'
+    configure 'tracer = false'
+    run on n1 swhy doctor --json
+    refute_matches "$(findings)" 'can change'
+    assert_matches "$(findings)" 'still loaded on n1'
+}
+
+@test "a store that cannot be read is named in what is missing" {
+    echo 'store = "/srv/absent"' >"$SWHY_TOML"
+    for call in "$OOM" list; do
+        run alice "swhy $call --json | jq -r '.missing[]'"
+        assert_output 'the store, which cannot be read: /srv/absent'
+    done
+}
+
+@test "support staff are told of a closed folder, and the doctor's fix opens its later records too" {
     folder=$STORE/$(alice id -u)
     chgrp -hR "$(alice id -g)" "$folder" && chmod -R g-srx "$folder"
+    for call in "$OOM" 'list -u alice' nodes; do
+        run as carol "swhy $call --json | jq -r '.missing[]'"
+        assert_output "the records in $folder, which you may not read"
+    done
     store_fix() { on login swhy doctor --json | jq -r '.checks[] | select(.check == "store") | .fix // ""'; }
     fix=$(store_fix)
     assert_matches "$fix" '^For each: '
     fix=${fix#For each: }
     on login "${fix//FOLDER/$folder}"
     assert_equal "$(store_fix)" ''
+    assert_equal "$(as carol swhy nodes --json | jq -c .missing)" '[]'
     run_job 'crash segv'
     assert_equal "$(as carol swhy --no-slurm --json "$JOB" | jq -r .cause.kind)" task.crash
 }
