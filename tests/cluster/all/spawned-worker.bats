@@ -4,17 +4,22 @@
 
 load ../helpers
 
+worker_is_up_or_job_is_over() { [[ -s worker.pid ]] || job_has_left "$JOB"; }
+
 # kill_worker_of ARGUMENTS: runs the manager, and kills its worker as an admin on n2 might.
 kill_worker_of() {
     need_env openmpi-5
-    local prefix=$ENVS/openmpi-5
+    local prefix=$ENVS/openmpi-5 program=./manager
     gcc -I"$prefix/include" "$FIXTURES/manager.c" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" -lmpi -o manager
-    # Now and then the death corrupts mpirun's own heap, and the manager gets no chance to go on.
-    for _ in 1 2 3; do
+    # In this mode mpirun can corrupt its own heap, with or without swhy. Whether that is fatal depends on the
+    # heap's layout, so each attempt spells the program's path at another length.
+    for _ in {1..8}; do
+        program=./././${program}
         rm -f worker.pid
         BEFORE="export PATH=$prefix/bin:\$PATH" submit -N2 -w 'n[1-2]' --mem=500M --netif=198.51.100.0/24 \
-            "timeout 60 mpirun --with-ft ulfm --mca pml ob1 --mca btl tcp,self -n 1 ./manager $1"
-        eventually 60 test -s worker.pid
+            "timeout 60 mpirun --with-ft ulfm --mca pml ob1 --mca btl tcp,self -n 1 $program $1"
+        eventually 60 worker_is_up_or_job_is_over
+        [[ -s worker.pid ]] || continue
         on n2 /bin/kill -KILL "$(<worker.pid)"
         wait_job
         [[ $(job_output) != *'the manager goes on'* ]] || break
