@@ -221,7 +221,8 @@ Config load_config(const std::string& path)
     if (text)
         return parse_config(*text, file);
     Config config;
-    if (!path.empty() || text.error().code != ENOENT)
+    config.unreadable = !path.empty() || text.error().code != ENOENT;
+    if (config.unreadable)
         config.problems.push_back(text.error().message + "; the defaults apply");
     return config;
 }

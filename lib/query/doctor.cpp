@@ -80,7 +80,6 @@ private:
     }
 
     std::string setting(std::string_view name) const { return lookup(settings_, name); }
-    bool config_is_unread() const { return config_.path.empty() && !config_.problems.empty(); }
     std::string beside_slurm_conf(std::string_view name) const
     {
         const std::string file = slurm::config_file();
@@ -113,7 +112,7 @@ private:
     void configuration()
     {
         subject_ = "config";
-        if (config_is_unread())
+        if (config_.unreadable)
             return fault(config_.problems[0],
                          "Make it a file that all users can read. slurmstepd reads it as root, so the nodes "
                          "may go by other settings than this command.");
@@ -269,7 +268,7 @@ private:
     {
         subject_ = "store";
         const std::string& path = config_.store;
-        if (config_is_unread())
+        if (config_.unreadable)
             return unknown("Only swhy.toml can say where it is.", "Run this again when that can be read.");
         if (path.empty())
             return warn("None is configured, so records go to ~/.local/state/swhy of each user, where "

@@ -136,8 +136,7 @@ Result<Job> Job::find(Session& session, const Target& target)
             return Error{format("job {} is {}'s: only its owner, root and support staff may ask about it",
                                 target.id, store::user_name(job.owner))};
         if (job.owner != session.user() && candidates.empty())
-            candidates =
-                store::find_jobs(store::find_areas(session.config, job.owner), asked_cluster, target.id);
+            candidates = store::find_jobs(session.areas_of(job.owner), asked_cluster, target.id);
         std::erase_if(candidates, [&](const StoredJob& other) {
             return other.owner != job.owner || other.id != views[0].family();
         });

@@ -47,17 +47,26 @@ Status Session::check_user() const
     return Done{};
 }
 
-const std::vector<store::Area>& Session::areas()
+Session::Owner Session::owner_in_view() const
 {
-    if (!areas_)
-        areas_ = store::find_areas(config, reads_all ? options.user : geteuid());
-    return *areas_;
+    return reads_all ? options.user : geteuid();
 }
 
-Strings Session::barriers_to(std::uint32_t owner) const
+const std::vector<store::Area>& Session::areas_of(Owner owner)
 {
+    const auto [entry, added] = areas_.try_emplace(owner);
+    if (added)
+        entry->second = store::find_areas(config, owner);
+    return entry->second;
+}
+
+const Strings& Session::barriers_to(Owner owner)
+{
+    const auto [entry, added] = barriers_.try_emplace(owner);
     // Whoever names a journal may well have no store.
-    return options.journal ? Strings() : store::find_barriers(config, store::find_areas(config, owner));
+    if (added && !options.journal)
+        entry->second = store::find_barriers(config, areas_of(owner));
+    return entry->second;
 }
 
 Result<std::vector<store::StoredJob>>

@@ -19,10 +19,14 @@ public:
     std::uint32_t user() const; // The one asked for, or the caller.
     // Refuses a question about another user from a caller who may not read their records.
     Status check_user() const;
-    // Every user's, for a caller who reads all and named nobody.
-    const std::vector<store::Area>& areas();
-    // Why this user's records in the store are out of reach, if they are.
-    Strings barriers_to(std::uint32_t owner) const;
+
+    using Owner = std::optional<std::uint32_t>; // None is every user.
+    // Every user, for a caller who reads all and named nobody.
+    Owner owner_in_view() const;
+    const std::vector<store::Area>& areas_of(Owner owner);
+    const std::vector<store::Area>& areas() { return areas_of(owner_in_view()); }
+    // Why their records in the store are out of reach, if they are.
+    const Strings& barriers_to(Owner owner);
     // `job` or `since` narrows it. Unless a journal was asked for, this host's is tried, and may fail
     // quietly.
     Result<std::vector<store::StoredJob>>
@@ -44,7 +48,8 @@ public:
 private:
     std::optional<slurm::Client> client(const std::string& cluster, std::size_t in_hand) const;
 
-    std::optional<std::vector<store::Area>> areas_;
+    std::map<Owner, std::vector<store::Area>> areas_;
+    std::map<Owner, Strings> barriers_;
     std::optional<slurm::Jobs> queue_;
     std::vector<std::uint32_t> expected_;
     std::optional<slurm::Jobs> accounted_;

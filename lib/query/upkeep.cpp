@@ -60,12 +60,10 @@ private:
     Explainer explainer_;
 };
 
-Status check_store(const Config& config)
+Status require_store(const Config& config)
 {
-    if (config.store.empty())
-        return Done{};
-    const auto names = list_folder(config.store);
-    return names ? Status(Done{}) : Error{"cannot read the store " + names.error().message};
+    const auto readable = store::check_store(config);
+    return readable ? readable : Error{"cannot read the store " + readable.error().message};
 }
 
 } // namespace
@@ -75,7 +73,7 @@ Result<Value> nodes(Session& session)
     if (auto allowed = session.check_user(); !allowed)
         return allowed.error();
     const Options& options = session.options;
-    if (auto readable = check_store(session.config); !readable && !options.journal)
+    if (auto readable = require_store(session.config); !readable && !options.journal)
         return readable.error();
     const UnixMillis since = options.start(7 * one_day);
     const std::string& cluster =
@@ -105,7 +103,7 @@ Result<Value> nodes(Session& session)
     for (auto& [key, jobs] : logged)
         census.count(std::move(jobs[0]));
 
-    Strings missing = options.journal ? Strings() : store::find_barriers(session.config, session.areas());
+    Strings missing = session.barriers_to(session.owner_in_view());
     if (!session.reads_all && !options.journal)
         missing.emplace_back("other users' jobs, which only root and support staff can count");
     else if (session.config.store.empty() && logged.empty() && !options.user)
@@ -130,7 +128,7 @@ Result<Value> prune(Session& session, bool dry_run)
     if (!config.problems.empty() && !options.since)
         return Error{
             "nothing was pruned, because the configuration has a fault; mend it, or pass --older-than"};
-    if (auto readable = check_store(config); !readable)
+    if (auto readable = require_store(config); !readable)
         return readable.error();
 
     const bool keep_all = config.keep_days == 0 && !options.since;

@@ -74,11 +74,18 @@ std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> 
     return areas;
 }
 
+Status check_store(const Config& config)
+{
+    if (config.store.empty())
+        return Done{};
+    const auto names = list_folder(config.store);
+    return names ? Status(Done{}) : names.error();
+}
+
 Strings find_barriers(const Config& config, const std::vector<Area>& areas)
 {
-    if (areas.empty() && !config.store.empty())
-        if (const auto names = list_folder(config.store); !names)
-            return {format("the store, which cannot be read: {}", names.error().message)};
+    if (const auto readable = check_store(config); !readable)
+        return {format("the store, which cannot be read: {}", readable.error().message)};
     std::vector<const Area*> closed;
     for (const Area& area : areas) {
         const ActingAs acting(area.owner, area.group);

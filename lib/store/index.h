@@ -18,6 +18,9 @@ struct Area {
 // With no user: every user's in the store, and the caller's at home.
 std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user);
 
+// Fails if a store is configured and cannot be listed.
+Status check_store(const Config& config);
+
 // What keeps the caller from these areas or from the store itself, each as an answer's `missing` words it.
 Strings find_barriers(const Config& config, const std::vector<Area>& areas);
 

@@ -228,8 +228,9 @@ setup_file() {
     assert_matches "$(findings)" 'still loaded on n1'
 }
 
-@test "a store that cannot be read is named in what is missing" {
+@test "a store that cannot be read is named in what is missing, also beside older records at home" {
     echo 'store = "/srv/absent"' >"$SWHY_TOML"
+    alice 'mkdir -p ~/.local/state/swhy'
     for call in "$OOM" list; do
         run alice "swhy $call --json | jq -r '.missing[]'"
         assert_output 'the store, which cannot be read: /srv/absent'
