@@ -4,7 +4,6 @@
 #include "node/mailbox.h"
 #include "node/publisher.h"
 #include "node/tracer.h"
-#include "store/journal.h"
 
 #include <algorithm>
 
@@ -29,25 +28,21 @@ void publish(const Batch& batch)
     const Config config = load_config(batch.back().config_file);
     const auto spool = open_spool(config);
     std::vector<node::Parcel> left_over;
-    std::map<uid_t, std::pair<Identity, std::vector<Strings>>> entries;
+    std::vector<node::Parcel> parcels;
     bool any_for_store = false;
     for (const node::Handover& step : batch) {
-        node::Parcel parcel = parcel_for_store(config, step.user, step.record);
-        if (config.journal) {
-            auto& [owner, own_entries] = entries[step.user.uid];
-            owner = step.user;
-            own_entries.push_back(journal::entry_fields(step.record, parcel.record));
-        }
+        const node::Parcel& parcel = parcels.emplace_back(parcel_for_store(config, step.user, step.record));
         if (!is_worth_a_file(config, step.record))
             continue;
         any_for_store = true;
         if (!spool || !spool->post(parcel))
-            left_over.push_back(std::move(parcel));
+            left_over.push_back(parcel);
     }
     if (any_for_store)
         node::publish(config, spool, left_over);
-    for (const auto& [uid, own] : entries)
-        node::send_to_journal(own.first, own.second);
+    const Deadline deadline(node::journal_patience);
+    for (std::size_t index = 0; config.journal && index < batch.size(); ++index)
+        node::send_to_journal(parcels[index], batch[index].record, deadline);
 }
 
 // What comes until there is a pause of `gap`.

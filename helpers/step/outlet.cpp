@@ -1,9 +1,7 @@
 #include "helpers/step/outlet.h"
 
 #include "node/publisher.h"
-#include "store/journal.h"
 
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -77,7 +75,7 @@ std::vector<node::Parcel> Outlet::post(const Record& record, const node::Parcel&
 void Outlet::send_to_journal(const Record& record, const node::Parcel& parcel) const
 {
     if (config_.journal)
-        node::send_to_journal(owner_, {journal::entry_fields(record, parcel.record)});
+        node::send_to_journal(parcel, record);
 }
 
 bool Outlet::publish(const Record& record, Seconds patience)
@@ -115,9 +113,6 @@ void Outlet::publish_last(const Record& record)
     const auto left_over = post(record, parcel);
     if (in_store_)
         node::publish(config_, spool_, left_over);
-    // Loading libsystemd costs more than all the rest, so it yields to the job's next step.
-    constexpr int lowest_priority = 19;
-    setpriority(PRIO_PROCESS, 0, lowest_priority);
     send_to_journal(record, parcel);
 }
 

@@ -24,9 +24,9 @@ struct NetifConfig {
 };
 
 struct Config {
-    std::string path; // The file that was read; empty if there was none.
+    std::string path;        // The file that was read; empty if there was none.
     bool unreadable = false; // There should be a file, so the defaults may not be what the site chose.
-    Strings problems; // Each "FILE:LINE: what is wrong; the likely fix".
+    Strings problems;        // Each "FILE:LINE: what is wrong; the likely fix".
 
     std::string store; // Empty: ~/.local/state/swhy of each job's owner.
     std::string spool = "/var/spool/swhy";

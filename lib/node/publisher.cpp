@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "node/tracer.h"
 #include "store/journal.h"
+#include "store/journal_send.h"
 #include "store/write.h"
 
 #include <algorithm>
@@ -20,7 +21,6 @@ namespace {
 constexpr std::size_t batch_size = 32;
 constexpr Seconds lock_patience = 1;
 constexpr Seconds store_patience = 10;
-constexpr Seconds journal_patience = 5;
 
 // What the child tells its parent, in a shared page.
 struct Receipt {
@@ -30,16 +30,16 @@ struct Receipt {
 
 // Runs `work` as the user, with no descriptor but `keep`. Returns whether it ended in time.
 template <class Work>
-bool as_user(const Identity& user, int keep, Seconds patience, Work work)
+bool as_user(const Identity& user, const Fd& keep, Work work)
 {
     const pid_t child = fork();
     if (child == 0) {
-        close_from(keep >= 0 && dup2(keep, 3) == 3 ? 4 : 3);
+        close_from(dup2(keep.get(), 3) == 3 ? 4 : 3);
         if (become(user))
             work();
         _exit(0);
     }
-    return child > 0 && wait_or_kill(child, Deadline(patience)).has_value();
+    return child > 0 && wait_or_kill(child, Deadline(store_patience)).has_value();
 }
 
 void write_all_to_store(const Config& config, const std::vector<Parcel>& parcels, Receipt& receipt)
@@ -72,8 +72,7 @@ Delivery deliver(const Config& config, const std::vector<Parcel>& parcels, const
         return delivery;
     auto& receipt = *static_cast<Receipt*>(page);
     const Identity& owner = parcels.front().owner;
-    delivery.hung =
-        !as_user(owner, lock.get(), store_patience, [&] { write_all_to_store(config, parcels, receipt); });
+    delivery.hung = !as_user(owner, lock, [&] { write_all_to_store(config, parcels, receipt); });
     std::copy_n(receipt.written, parcels.size(), delivery.written.begin());
     if (delivery.hung || receipt.problem[0] != '\0')
         log_problem(format("cannot publish for user {}: {}", owner.uid,
@@ -167,11 +166,12 @@ void publish(const Config& config, const std::optional<Spool>& spool, const std:
     empty_outbox(config, *spool, *lock);
 }
 
-void send_to_journal(const Identity& owner, const std::vector<Strings>& entries)
+void send_to_journal(const Parcel& parcel, const Record& record, const Deadline& deadline)
 {
-    if (journal::can_send())
-        as_user(owner, -1, journal_patience,
-                [&] { std::for_each(entries.begin(), entries.end(), journal::send); });
+    // A failure is not logged: syslog leads to the same journal, and would wait for it without end.
+    if (journal::present())
+        static_cast<void>(
+            journal::send(parcel.owner, journal::entry_fields(record, parcel.record), deadline));
 }
 
 } // namespace swhy::node

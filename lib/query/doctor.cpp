@@ -10,7 +10,8 @@
 #include "node/tracer.h"
 #include "query/plugin_file.h"
 #include "runtime/table.h"
-#include "store/journal.h"
+#include "store/journal_read.h"
+#include "store/journal_send.h"
 #include "store/read.h"
 
 #include <algorithm>
@@ -401,8 +402,8 @@ private:
         if (!journal::present())
             return warn("This host has no systemd journal. Nodes without one write to the store alone.",
                         "Run systemd-journald on the nodes, or set journal = false.");
-        if (!journal::library_function("sd_journal_sendv"))
-            return warn("libsystemd cannot be loaded, so nothing is sent to the journal.",
+        if (!journal::can_read())
+            return warn("libsystemd cannot be loaded, so swhy cannot read the journal here.",
                         "Install libsystemd.");
         ok("This host has one. Its entries: journalctl -t swhy");
     }

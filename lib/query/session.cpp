@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "store/access.h"
-#include "store/journal.h"
 #include "store/journal_read.h"
+#include "store/journal_send.h"
 
 #include <algorithm>
 #include <unistd.h>

@@ -4,9 +4,6 @@
 #include "store/layout.h"
 
 #include <algorithm>
-#include <dlfcn.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 namespace swhy::journal {
 namespace {
@@ -58,17 +55,6 @@ std::pair<Event, std::string> what_happened(const Record& record)
 
 } // namespace
 
-bool present()
-{
-    return access("/run/systemd/journal/socket", F_OK) == 0;
-}
-
-void* library_function(const char* name)
-{
-    static void* const library = dlopen("libsystemd.so.0", RTLD_LAZY | RTLD_LOCAL);
-    return library ? dlsym(library, name) : nullptr;
-}
-
 Strings entry_fields(const Record& record, std::string_view serialized)
 {
     const RecordKey& key = record.key;
@@ -90,22 +76,6 @@ Strings entry_fields(const Record& record, std::string_view serialized)
             text("SWHY_STEP", key.step),
             text("SWHY_NODE", key.node),
             format("SWHY_RECORD={}", trim(serialized))};
-}
-
-bool can_send()
-{
-    return present() && library_function("sd_journal_sendv");
-}
-
-void send(const Strings& fields)
-{
-    const auto sendv = reinterpret_cast<int (*)(const iovec*, int)>(library_function("sd_journal_sendv"));
-    if (!sendv)
-        return;
-    std::vector<iovec> parts;
-    for (const std::string& field : fields)
-        parts.push_back({const_cast<char*>(field.data()), field.size()});
-    sendv(parts.data(), static_cast<int>(parts.size()));
 }
 
 } // namespace swhy::journal

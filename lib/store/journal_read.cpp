@@ -1,9 +1,9 @@
 #include "store/journal_read.h"
 
 #include "base/format.h"
-#include "store/journal.h"
 
 #include <cerrno>
+#include <dlfcn.h>
 #include <memory>
 #include <systemd/sd-journal.h>
 #include <tuple>
@@ -14,11 +14,17 @@
 namespace swhy::journal {
 namespace {
 
+void* library_function(const char* name)
+{
+    static void* const library = dlopen("libsystemd.so.0", RTLD_LAZY | RTLD_LOCAL);
+    return library ? dlsym(library, name) : nullptr;
+}
+
 using Journal = std::unique_ptr<sd_journal, decltype(&sd_journal_close)>;
 
 Result<Journal> open_journal(const std::string& folder)
 {
-    if (!SYSTEMD(sd_journal_open))
+    if (!can_read())
         return Error{"cannot read the journal: libsystemd is not installed"};
     sd_journal* opened = nullptr;
     const int result = folder.empty() ? SYSTEMD(sd_journal_open)(&opened, 0)
@@ -68,6 +74,11 @@ void restrict_to(sd_journal* journal, const Search& search)
 }
 
 } // namespace
+
+bool can_read()
+{
+    return SYSTEMD(sd_journal_open) != nullptr;
+}
 
 Result<std::vector<store::StoredJob>> find_jobs(const Search& search)
 {

@@ -13,6 +13,9 @@ struct Search {
     UnixMillis since = 0;
 };
 
+// Loads libsystemd, which is opened only when it is needed.
+bool can_read();
+
 // Anyone can log any field, so an entry counts only if journald's own _UID is the record's owner or root.
 Result<std::vector<store::StoredJob>> find_jobs(const Search& search);
 

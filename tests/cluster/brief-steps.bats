@@ -27,7 +27,18 @@ has_entries() { (($(entries "$1" "$2") == $3)); }
     eventually 20 has_records 24
     eventually 20 has_entries n2 bob 12
     assert_equal "$(stat -c %u "$STORE"/*/*/*/"$JOB"/* | sort -u)" "$(as bob id -u)"
+    # One courier sends for both, and _UID decides who may read an entry.
+    assert_equal "$(on n2 journalctl -q -o json -t swhy | jq -s 'map(select(.SWHY_OWNER)) | all(._UID == .SWHY_OWNER)')" true
     assert_nothing_left
+}
+
+@test "a record too long for a datagram reaches the journal whole, as its owner's" {
+    run_job -w n1 'long=$(printf %015000d 0); R_HOME=$long R_LIBS=$long R_LIBS_SITE=$long R_LIBS_USER=$long srun true $(yes "${long::500}" | head -n 30)'
+    eventually 20 has_records 1
+    eventually 20 has_entries n1 alice 2
+    on n1 journalctl -q -o cat --output-fields=SWHY_RECORD "SWHY_JOB=$JOB" SWHY_STEP=0 >sent
+    (($(wc -c <sent) > 65536))
+    assert_equal "$(jq -c . sent | md5sum)" "$(records '.[0]' | jq -c . | md5sum)"
 }
 
 @test "a brief step that exits 0 still shows its child's crash or OOM kill" {

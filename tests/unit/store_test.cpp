@@ -1,4 +1,5 @@
 #include "store/journal.h"
+#include "store/journal_send.h"
 #include "store/logs.h"
 #include "store/prune.h"
 #include "store/read.h"
@@ -304,4 +305,10 @@ TEST(a_job_s_text_cannot_add_a_line_to_the_journal)
     EXPECT_EQ(fields[0], "MESSAGE=job 5 step 0 on n1: task 0 died of SIGSEGV");
     EXPECT_LACKS(join(fields, ""), "\n");
     EXPECT_LACKS(join(fields, ""), "\x1b");
+}
+
+TEST(a_journal_field_with_a_line_break_is_sent_with_its_length)
+{
+    using namespace std::string_literals;
+    EXPECT_EQ(journal::encode_entry({"A=x=y", "B=x\nC=y", "D="}), "A=x=y\nB\n\5\0\0\0\0\0\0\0x\nC=y\nD=\n"s);
 }

@@ -1,0 +1,19 @@
+// Entries go to journald in its native protocol. Loading libsystemd for that would double a publisher's cost.
+#pragma once
+
+#include "base/clock.h"
+#include "base/process.h"
+
+namespace swhy::journal {
+
+// This host has a journal to write to.
+bool present();
+
+// Each of `fields` is "FIELD=value". The result is one datagram's content.
+std::string encode_entry(const Strings& fields);
+
+// The entry gets `owner` as its trusted _UID, which decides who may read it and whether readers believe it.
+// The kernel lets only root name somebody else. Waits for a journal that is behind until `deadline`.
+Status send(const Identity& owner, const Strings& fields, const Deadline& deadline);
+
+} // namespace swhy::journal
