@@ -8,13 +8,22 @@ load faults
 # How often slurmctld has been asked about one job. swhy's `scontrol show job` is the only such question here.
 job_queries() { on login sdiag | grep -oP 'REQUEST_JOB_INFO_SINGLE .*count:\K\d+' || echo 0; }
 
+# Every kind of RPC with its count, but for sdiag's own and those by which Slurm itself starts and ends work.
+other_rpcs() {
+    on login sdiag | sed -nE '/by message type/,/by user/s/^\s*(\w+) .*count:([0-9]+).*/\1 \2/p' |
+        grep -vE 'STATS_INFO|REGISTRATION|ALLOC|SUBMIT|JOB_READY|STEP_CREATE|COMPLETE' | sort
+}
+
 @test "a healthy step and a plain failure add no RPC" {
     local before
-    before=$(job_queries)
+    before=$(other_rpcs)
     alice 'srun -N3 true; srun -N3 false; srun crash segv; sbatch --wrap "srun true; touch end"'
     eventually 30 test -e end
     assert_nothing_left
-    assert_equal "$(job_queries)" "$before"
+    assert_equal "$(other_rpcs)" "$before"
+    # One question is enough to show.
+    alice scontrol show config >/dev/null
+    [[ $(other_rpcs) != "$before" ]]
 }
 
 @test "a cancelled step asks once, however many nodes it has" {
