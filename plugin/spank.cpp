@@ -64,12 +64,19 @@ Environment Spank::environment() const
     return make_environment(item<char**>(S_JOB_ENV));
 }
 
+bool Spank::has_variable(const std::string& name, std::string_view value) const
+{
+    char held[kibibyte];
+    return spank_getenv(handle_, name.c_str(), held, sizeof held) == ESPANK_SUCCESS && held == value;
+}
+
 void Spank::change_environment(const StringMap& set, const Strings& unset) const
 {
     for (const std::string& name : unset)
         spank_unsetenv(handle_, name.c_str());
     for (const auto& [name, value] : set)
-        spank_setenv(handle_, name.c_str(), value.c_str(), 1);
+        if (!has_variable(name, value))
+            spank_setenv(handle_, name.c_str(), value.c_str(), 1);
 }
 
 bool task_hooks_may_be_contained()

@@ -40,6 +40,8 @@ public:
     void change_environment(const StringMap& set, const Strings& unset) const;
 
 private:
+    bool has_variable(const std::string& name, std::string_view value) const;
+
     spank_t handle_;
     Strings arguments_;
 };

@@ -27,8 +27,7 @@ void remove_carried_variables(const Spank& spank, const Environment& environment
     spank.change_environment({}, names);
 }
 
-// Only the tasks apply the changes: Slurm clears 256 KiB for each variable, which a task has at hand already.
-void plan_environment(Environment& environment)
+void plan_environment(const Spank& spank, Environment& environment)
 {
     const Record& record = step->record;
     step->pinned = net::pin({step->config, environment, record});
@@ -42,6 +41,11 @@ void plan_environment(Environment& environment)
         environment.erase(name);
     for (const auto& [name, value] : set)
         environment[name] = value;
+    // Slurm clears 256 KiB for each variable, which costs half as much in a task as here. Many tasks had
+    // better inherit the result, and set only what has changed since.
+    constexpr std::uint32_t many_tasks = 4;
+    if (spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT) >= many_tasks)
+        spank.change_environment(set, unset);
 }
 
 void read_requests(const Environment& environment)
@@ -140,7 +144,7 @@ void begin(const Spank& spank)
     runtime::note_cpu(step->record);
     read_requests(environment);
     if (mode == Mode::on)
-        plan_environment(environment);
+        plan_environment(spank, environment);
     step->record.network.pinning = step->pinned.pinning;
     link_to_watcher(spank, environment);
 }

@@ -21,6 +21,20 @@ each_node() {
     assert_equal "$(each_node SWHY_IFACE --netif=ens5,none)" "ens5 ens5 -"
 }
 
+@test "a node's many tasks get the same variables as a single one, and yield to the user alike" {
+    local list="env | grep -E '^(SLURM_)?SWHY_|_MCA_|IFACE|IFNAME|_ADDR|_IP=|UCX_' | grep -Ev '^SLURM_(LAUNCH|SWHY_SUBMISSION)' | sort | xargs"
+    local single
+    printf '#!/bin/sh\n%s\n' "$list" >plain
+    printf '#!/bin/sh\n%s\nexit; mpirun --mca btl_tcp_if_exclude lo\n' "$list" >excluding
+    chmod 755 plain excluding
+    for script in plain excluding; do
+        single=$(alice "srun -w n1 -n1 --netif=$FABRIC ./$script 2>/dev/null")
+        assert_matches "$single" 'NCCL_SOCKET_IFNAME==ens5'
+        assert_equal "$(alice "srun -w n1 -n8 --netif=$FABRIC ./$script 2>/dev/null" | uniq -c | xargs)" "8 $single"
+    done
+    refute_matches "$single" '(^| )OMPI_MCA_btl_tcp_if_include='
+}
+
 @test "a malformed SPEC is refused at submission, and no job is made" {
     for command in "srun --netif=10.0.0.0/40 true" "sbatch --netif=10.0.0.0/40 --wrap true" \
         "SWHY_NETIF=10.0.0.0/40 salloc true"; do
