@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Steps that are over before they have a watcher, and watchers that start while their step runs.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031 # Each test has a $JOB of its own.
 
 load helpers
 load faults
