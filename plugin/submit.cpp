@@ -39,6 +39,7 @@ constexpr OptionText option_texts[option_count] = {
 
 struct State {
     std::optional<std::string> options[option_count];
+    std::optional<std::string> replayed[option_count]; // Those of the job that this command runs in.
     Config config;
     bool active = false;
 };
@@ -49,10 +50,29 @@ State& state()
     return only;
 }
 
+// Slurm keeps a job's options in variables, and calls back with them as if they had been typed. Only the
+// value's address tells the two apart.
+bool is_replayed(const char* value)
+{
+    for (char** entry = environ; entry && *entry; ++entry)
+        if (const std::string_view text = *entry;
+            text.starts_with("SLURM_SPANK_") && value == *entry + (text.find('=') + 1))
+            return true;
+    return false;
+}
+
 int take_option(int which, const char* value, int /*remote*/) noexcept
 {
-    state().options[which] = value ? value : "";
+    (is_replayed(value) ? state().replayed : state().options)[which] = value ? value : "";
     return ESPANK_SUCCESS;
+}
+
+// For a job that another job submits. A step has no need: what is carried tells it more.
+void inherit_options(const Environment& environment)
+{
+    for (const Option option : {netif, runtime_check, require_runtime})
+        if (!state().options[option] && lookup(environment, option_texts[option].variable).empty())
+            state().options[option] = state().replayed[option];
 }
 
 Status check_value(Option option, const std::string& value, const Config& config)
@@ -183,12 +203,14 @@ void prepare_job(const Spank& spank)
     if (!self.active)
         return;
     const Environment environment = current_environment();
-    if (may_refuse)
-        refuse_if_malformed(environment);
-
     // An srun in a batch job runs on a node, and must not take that node for the submit host.
     const bool in_job = spank_context() == S_CTX_LOCAL &&
                         (environment.contains("SLURM_JOB_ID") || option_value(own_options(0), "jobid", 0));
+    if (!in_job)
+        inherit_options(environment);
+    if (may_refuse)
+        refuse_if_malformed(environment);
+
     std::optional<Submission> submission;
     if (!in_job) {
         submission = survey_host(environment);
