@@ -26,6 +26,9 @@ struct Step {
     net::PinResult pinned;
     StringMap variables_to_set;
     Strings variables_to_unset;
+    // While slurmstepd holds those changes for its tasks to inherit: what undoes them.
+    StringMap variables_to_restore;
+    Strings variables_to_withdraw;
     RuntimeCheck runtime_check = RuntimeCheck::warn;
     std::string requirements;
     Shared* shared = nullptr;

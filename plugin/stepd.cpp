@@ -27,6 +27,24 @@ void remove_carried_variables(const Spank& spank, const Environment& environment
     spank.change_environment({}, names);
 }
 
+// Slurm clears 256 KiB for each variable, which costs half as much in a task as here. Many tasks had
+// better inherit the result, and set only what has changed since.
+void lend_variables(const Spank& spank, const Environment& before)
+{
+    constexpr std::uint32_t many_tasks = 4;
+    if (spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT) < many_tasks)
+        return;
+    Strings names = step->variables_to_unset;
+    for (const auto& [name, value] : step->variables_to_set)
+        names.push_back(name);
+    for (const std::string& name : names)
+        if (const auto held = before.find(name); held != before.end())
+            step->variables_to_restore.insert(*held);
+        else
+            step->variables_to_withdraw.push_back(name);
+    spank.change_environment(step->variables_to_set, step->variables_to_unset);
+}
+
 void plan_environment(const Spank& spank, Environment& environment)
 {
     const Record& record = step->record;
@@ -37,15 +55,11 @@ void plan_environment(const Spank& spank, Environment& environment)
         set[array_variable] = format("{}_{}", *record.key.array_job, record.key.array_task.value_or(0));
     Strings& unset = step->variables_to_unset = step->pinned.unset;
     unset.emplace_back(launch_variable);
+    lend_variables(spank, environment);
     for (const std::string& name : unset)
         environment.erase(name);
     for (const auto& [name, value] : set)
         environment[name] = value;
-    // Slurm clears 256 KiB for each variable, which costs half as much in a task as here. Many tasks had
-    // better inherit the result, and set only what has changed since.
-    constexpr std::uint32_t many_tasks = 4;
-    if (spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT) >= many_tasks)
-        spank.change_environment(set, unset);
 }
 
 void read_requests(const Environment& environment)
@@ -161,6 +175,8 @@ void task_forked(const Spank& spank)
     // Read here, since a short task may be gone before the watcher could look.
     step->watcher.tell({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
     step->watcher.start_timer();
+    // A task epilog gets slurmstepd's variables, which must not depend on the number of tasks.
+    spank.change_environment(step->variables_to_restore, step->variables_to_withdraw);
 }
 
 void task_ended(const Spank& spank)

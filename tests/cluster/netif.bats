@@ -35,6 +35,16 @@ each_node() {
     refute_matches "$single" '(^| )OMPI_MCA_btl_tcp_if_include='
 }
 
+@test "a task epilog sees the same variables however many tasks there are" {
+    printf '#!/bin/sh\necho "${SWHY_IFACE-unset},${NCCL_SOCKET_IFNAME-unset}" >>"$SEEN"\n' >epilog
+    chmod 755 epilog
+    local steps='for n in 1 8; do for spec in mgmt0 none; do srun -O -w n1 -n$n --netif=$spec --task-epilog=$PWD/epilog true; done; done'
+    alice "export SEEN=\$PWD/bare; $steps"
+    assert_equal "$(uniq -c bare | xargs)" '18 unset,unset'
+    run_job -w n1 -n8 --netif="$FABRIC" "export SEEN=\$PWD/batch; $steps"
+    assert_equal "$(uniq -c batch | xargs)" '18 ens5,=ens5'
+}
+
 @test "a malformed SPEC is refused at submission, and no job is made" {
     for command in "srun --netif=10.0.0.0/40 true" "sbatch --netif=10.0.0.0/40 --wrap true" \
         "SWHY_NETIF=10.0.0.0/40 salloc true"; do
@@ -80,6 +90,24 @@ each_node() {
     assert_output '^changed 192.0.2.1$'
     assert_output '^none unset unset$'
     assert_output 'GLOO_SOCKET_IFNAME=eth9 is kept'
+}
+
+@test "a script's variables win over its job's options, in steps and in the jobs that it submits" {
+    local script='show="printenv SWHY_IFACE"
+        srun $show
+        SWHY_NETIF=mgmt0 srun $show
+        SWHY_NETIF=none srun $show || echo unset
+        SWHY_NETIF=mgmt0 srun --netif='$FABRIC' $show
+        SWHY_REQUIRE_RUNTIME=julia==0.1 srun true 2>/dev/null || echo refused'
+    local options=(-w n1 "--netif=$FABRIC" --require-runtime=glibc)
+    run_job "${options[@]}" "$script"
+    assert_equal "$(job_output | grep -Ev '^(srun|swhy):' | xargs)" 'ens5 mgmt0 unset ens5 refused'
+    echo "$script" >script
+    assert_equal "$(alice "salloc -Q ${options[*]} sh script 2>/dev/null" | xargs)" 'ens5 mgmt0 unset ens5 refused'
+
+    run_job "${options[@]}" 'sbatch -QW -w n2 -o inherits --wrap "printenv SWHY_IFACE" &
+        SWHY_NETIF=mgmt0 sbatch -QW -w n2 -o changed --wrap "srun printenv SWHY_IFACE"; wait'
+    assert_equal "$(cat inherits changed | xargs)" 'ens5 mgmt0'
 }
 
 @test "auto records why it chose" {
