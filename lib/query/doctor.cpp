@@ -37,6 +37,12 @@ bool passes_on_group(const std::string& folder, gid_t group)
     });
 }
 
+bool is_open_to_owner(const std::string& folder)
+{
+    struct stat status {};
+    return lstat(folder.c_str(), &status) != 0 || (status.st_mode & S_IRWXU) == S_IRWXU;
+}
+
 class Doctor {
 public:
     explicit Doctor(Session& session) : session_(session), config_(session.config), host_(host_name()) {}
@@ -301,6 +307,18 @@ private:
                 return fault(format("{} cannot read {}.", name, path),
                              format("chgrp {0} {1} && chmod 3777 {1}", name, path));
         }
+        Strings locked;
+        for (const store::Area& area : session_.areas())
+            if (area.path.starts_with(path) && !is_open_to_owner(area.path))
+                locked.push_back(area.path);
+        if (!locked.empty())
+            return warn(
+                format("{} is closed to its own user, whose records are neither published nor read{}.",
+                       locked[0],
+                       locked.size() == 1
+                           ? ""
+                           : format("; likewise {}", format_count(locked.size() - 1, "other folder"))),
+                format("For each: chmod {} FOLDER", shared ? "u+rwx,g+rxs" : "u+rwx"));
         Strings closed;
         for (const store::Area& area : session_.areas())
             if (shared && area.path.starts_with(path) && !passes_on_group(area.path, status.st_gid))
@@ -402,10 +420,13 @@ private:
         if (!journal::present())
             return warn("This host has no systemd journal. Nodes without one write to the store alone.",
                         "Run systemd-journald on the nodes, or set journal = false.");
+        if (const auto listening = journal::check_listener(); !listening)
+            return warn(format("journald is not running here ({}).", listening.error().message),
+                        "systemctl start systemd-journald");
         if (!journal::can_read())
             return warn("libsystemd cannot be loaded, so swhy cannot read the journal here.",
                         "Install libsystemd.");
-        ok("This host has one. Its entries: journalctl -t swhy");
+        ok("This host has one. A node's entries are on that node: journalctl -t swhy");
     }
 
     void accounting()

@@ -158,9 +158,12 @@ Result<Job> find_job(Session& session, const std::optional<std::string>& what)
     if (!latest)
         return latest.error();
     if (latest->empty())
-        return Error{
-            format("found no job of {}; name one, or its output file", store::user_name(session.user()))};
-    return Job::find(session, latest->front().target());
+        return Error{format("found no job of {}; name one, or its output file{}",
+                            store::user_name(session.user()), session.unsearched(session.user()))};
+    auto job = Job::find(session, latest->front().target());
+    if (job)
+        job->admit_unsearched();
+    return job;
 }
 
 Result<Value> explain_job(Job& job, const std::vector<Outcome>& outcomes)
@@ -204,6 +207,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
         auto job = Job::find(session, recent->target());
         if (!job)
             continue;
+        job->admit_unsearched();
         std::vector<Outcome> own = explainer.explain(*job);
         if (found->size() == 1)
             return explain_job(*job, own);
@@ -213,8 +217,9 @@ Result<Value> explain_name(Session& session, const std::string& name)
             first.emplace(std::move(*job));
     }
     if (outcomes.empty())
-        return Error{format("found no job of {} named \"{}\"; swhy list shows the recent ones",
-                            store::user_name(session.user()), clip(name, 60))};
+        return Error{format("found no job of {} named \"{}\"; swhy list shows the recent ones{}",
+                            store::user_name(session.user()), clip(name, 60),
+                            session.unsearched(session.user()))};
     Folded folded = fold(join(ids, ","), outcomes, Plurality::jobs);
     folded.verdict.name = name;
     return to_answer(std::move(folded), &*first, nullptr);

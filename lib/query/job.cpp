@@ -59,14 +59,17 @@ void add_accounting(slurm::Job accounted, slurm::Job& known)
     known.facts.steps = std::move(accounted.facts.steps);
 }
 
-Error not_found(const Session& session, const Target& target)
+Error not_found(Session& session, const Target& target)
 {
     const auto& controller = session.controller_problem;
     const auto& accounting = session.accounting_problem;
     const std::string& store = session.config.store;
-    Strings reasons{!store.empty() && !exists(store) ? format("the store {} is not there", store)
-                    : session.reads_all              ? "it has no records"
-                                                     : "you have no records of it"};
+    const bool absent = !store.empty() && !exists(store);
+    const std::string unsearched = absent ? "" : session.unsearched(session.owner_in_view());
+    Strings reasons{absent                ? format("the store {} is not there", store)
+                    : !unsearched.empty() ? "no record of it is within reach"
+                    : session.reads_all   ? "it has no records"
+                                          : "you have no records of it"};
     if (session.options.slurm) {
         reasons.push_back(controller ? format("Slurm could not be asked ({})", controller->message)
                                      : "Slurm does not know it");
@@ -75,7 +78,7 @@ Error not_found(const Session& session, const Target& target)
                                   ? accounting->message
                                   : format("accounting could not be asked ({})", accounting->message));
     }
-    return {format("no job {}: {}{}", target.text(), join_and(reasons), try_the_output)};
+    return {format("no job {}: {}{}{}", target.text(), join_and(reasons), unsearched, try_the_output)};
 }
 
 bool is_wanted(const Part& part, const Target& target)
@@ -168,7 +171,7 @@ Result<Job> Job::find(Session& session, const Target& target)
         job.take_records(std::move(candidates[0]));
     }
     else
-        job.missing = session.barriers_to(job.owner);
+        job.admit_unsearched();
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
         job.missing.push_back(format("Slurm's view: {}", problem->message));
 
@@ -182,6 +185,13 @@ Result<Job> Job::find(Session& session, const Target& target)
     if (auto known = job.check_step(); !known)
         return known.error();
     return job;
+}
+
+void Job::admit_unsearched()
+{
+    for (const std::string& barrier : session_.barriers_to(owner))
+        if (!contains(missing, barrier))
+            missing.push_back(barrier);
 }
 
 // Without this, the answer for a step that never was would be the whole job's.

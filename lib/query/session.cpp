@@ -69,6 +69,12 @@ const Strings& Session::barriers_to(Owner owner)
     return entry->second;
 }
 
+std::string Session::unsearched(Owner owner)
+{
+    const Strings& barriers = barriers_to(owner);
+    return barriers.empty() ? "" : ". Not searched: " + join_and(barriers);
+}
+
 Result<std::vector<store::StoredJob>>
 Session::journal(std::optional<std::uint32_t> job, std::optional<std::uint32_t> owner, UnixMillis since) const
 {

@@ -27,6 +27,8 @@ public:
     const std::vector<store::Area>& areas() { return areas_of(owner_in_view()); }
     // Why their records in the store are out of reach, if they are.
     const Strings& barriers_to(Owner owner);
+    // The same as a sentence to append to an error, or nothing.
+    std::string unsearched(Owner owner);
     // `job` or `since` narrows it. Unless a journal was asked for, this host's is tried, and may fail
     // quietly.
     Result<std::vector<store::StoredJob>>

@@ -62,6 +62,14 @@ bool present()
     return access(address.sun_path, F_OK) == 0;
 }
 
+Status check_listener()
+{
+    const Fd probe(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+    if (probe && connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0)
+        return Done{};
+    return system_error(address.sun_path);
+}
+
 std::string encode_entry(const Strings& fields)
 {
     std::string entry;

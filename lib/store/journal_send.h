@@ -8,6 +8,8 @@ namespace swhy::journal {
 
 // This host has a journal to write to.
 bool present();
+// The socket outlives a journald that has stopped.
+Status check_listener();
 
 // Each of `fields` is "FIELD=value". The result is one datagram's content.
 std::string encode_entry(const Strings& fields);

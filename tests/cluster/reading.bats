@@ -237,6 +237,39 @@ setup_file() {
     done
 }
 
+@test "a search that cannot reach the store says so, whether it finds an older job at home or none" {
+    folder=$STORE/$(alice id -u)
+    alice "mkdir -p ~/.local/state/swhy && cp -r $folder/* ~/.local/state/swhy"
+    mode=$(stat -c %a "$STORE") && chmod 700 "$STORE"
+    older=$(alice 'swhy --no-slurm --json; swhy --no-slurm --json --name "*"; rm -r ~/.local/state/swhy')
+    none=$(alice "swhy --no-slurm $OOM; swhy 99999; swhy --no-slurm; swhy --no-slurm --name x; true" 2>&1)
+    chmod "$mode" "$STORE"
+    assert_equal "$(jq -r '.missing[]' <<<"$older" | grep -c '^the store, which cannot be read')" 2
+    assert_equal "$(grep -c 'Not searched: the store, which cannot be read' <<<"$none")" 4
+    refute_matches "$none" 'no records'
+}
+
+@test "the doctor finds a folder that is closed to its own user, and its fix opens it" {
+    folder=$STORE/$(alice id -u)
+    chmod 00000 "$folder"
+    answer=$(alice "swhy --no-slurm $OOM" 2>&1 || true)
+    fix=$(alice swhy doctor --json | jq -r '.checks[] | select(.check == "store") | .fix // ""')
+    fix=${fix#For each: }
+    on login "${fix//FOLDER/$folder}"
+    assert_matches "$answer" "Not searched: the records in $folder"
+    assert_equal "$(alice swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
+    assert_equal "$(as carol swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
+}
+
+@test "the doctor notices a journald that has stopped" {
+    journal_status() { on n3 swhy doctor --json | jq -r '.checks[] | select(.check == "journal") | .status'; }
+    cluster stop journald n3
+    stopped=$(journal_status)
+    cluster start journald n3
+    assert_equal "$stopped" warning
+    assert_equal "$(journal_status)" ok
+}
+
 @test "support staff are told of a closed folder, and the doctor's fix opens its later records too" {
     folder=$STORE/$(alice id -u)
     chgrp -hR "$(alice id -g)" "$folder" && chmod -R g-srx "$folder"
