@@ -105,6 +105,9 @@ each_node() {
     echo "$script" >script
     assert_equal "$(alice "salloc -Q ${options[*]} sh script 2>/dev/null" | xargs)" 'ens5 mgmt0 unset ens5 refused'
 
+    run_job "${options[@]}" --export=ALL,SWHY_NETIF=mgmt0 'printenv SWHY_IFACE; srun printenv SWHY_IFACE'
+    assert_equal "$(job_output | xargs)" 'ens5 ens5'
+
     run_job "${options[@]}" 'sbatch -QW -w n2 -o inherits --wrap "printenv SWHY_IFACE" &
         SWHY_NETIF=mgmt0 sbatch -QW -w n2 -o changed --wrap "srun printenv SWHY_IFACE"; wait'
     assert_equal "$(cat inherits changed | xargs)" 'ens5 mgmt0'
