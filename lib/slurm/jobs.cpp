@@ -181,6 +181,35 @@ void add_step(const Row& row, Job& job)
         job.facts.steps.push_back(std::move(step));
 }
 
+using Cells = std::vector<std::string_view>;
+
+// From the start of `first` to the end of `last`, which lie in one text.
+std::string_view spanning(std::string_view first, std::string_view last)
+{
+    return {first.data(), last.data() + last.size()};
+}
+
+// A name, a folder or a command line can hold line breaks. A line that is a whole row never continues
+// another, so that one job's name cannot swallow the next job.
+std::vector<Cells> rows_of(std::string_view text, std::size_t columns)
+{
+    if (text.ends_with('\n'))
+        text.remove_suffix(1);
+    std::vector<Cells> rows;
+    for (const std::string_view line : split(text, '\n')) {
+        Cells cells = line.empty() ? Cells{line} : split(line, column_mark);
+        if (rows.empty() || cells.size() >= columns || (cells.size() > 1 && rows.back().size() >= columns)) {
+            if (cells.size() > 1)
+                rows.push_back(std::move(cells));
+            continue;
+        }
+        Cells& broken = rows.back();
+        broken.back() = spanning(broken.back(), cells[0]);
+        broken.insert(broken.end(), cells.begin() + 1, cells.end());
+    }
+    return rows;
+}
+
 } // namespace
 
 std::optional<std::vector<std::uint32_t>> parse_indexes(std::string_view text)
@@ -248,8 +277,11 @@ Jobs parse_controller(std::string_view text)
     // A job's first line ends with its name, which can hold line breaks.
     bool in_name = false;
     for (const std::string_view line : split(text, '\n')) {
-        if (in_name && !line.starts_with("   UserId="))
+        if (in_name && !line.starts_with("   UserId=")) {
+            if (const auto name = row.find("JobName"); name != row.end())
+                name->second = spanning(name->second, line);
             continue;
+        }
         in_name = line.starts_with("JobId=");
         if (in_name)
             finish();
@@ -262,14 +294,9 @@ Jobs parse_controller(std::string_view text)
 Jobs parse_accounting(std::string_view text)
 {
     Jobs jobs;
-    std::vector<std::string_view> headings;
-    for (const std::string_view line : split(text, '\n')) {
-        const auto columns = split(line, column_mark);
-        if (headings.empty()) {
-            headings = columns;
-            continue;
-        }
-        // The submit line is last, and a line break in it only cuts it short.
+    const std::string_view first_line = text.substr(0, text.find('\n'));
+    const Cells headings = split(first_line, column_mark);
+    for (const Cells& columns : rows_of(text.substr(first_line.size()), headings.size())) {
         if (columns.size() != headings.size())
             continue;
         Row row;
@@ -288,9 +315,9 @@ const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";
 Jobs parse_queue(std::string_view text)
 {
     Jobs jobs;
-    for (const std::string_view line : split(text, '\n')) {
-        const auto columns = split(line, column_mark);
-        if (columns.size() < 7 || !number(columns[0]) || !number(columns[2]))
+    constexpr std::size_t queue_columns = 7;
+    for (const Cells& columns : rows_of(text, queue_columns)) {
+        if (columns.size() < queue_columns || !number(columns[0]) || !number(columns[2]))
             continue;
         Job& job = jobs.emplace_back(
             Job{.id = *number(columns[0]), .owner = *number(columns[2]), .submitted = moment(columns[3])});

@@ -42,8 +42,31 @@ TEST(a_job_s_name_is_not_taken_for_its_fields)
                                 "   JobState=FAILED\n   PreemptTime=2026-01-02T03:04:05\n");
     EXPECT_EQ(jobs.size(), 1);
     EXPECT_EQ(jobs[0].id, 7);
+    EXPECT_EQ(jobs[0].facts.name, "x\nJobState=TIMEOUT\nJobId=8");
     EXPECT_EQ(jobs[0].facts.state, "FAILED");
     EXPECT(jobs[0].facts.preempted);
+}
+
+TEST(line_breaks_in_a_row_lose_neither_its_job_nor_the_next)
+{
+    const auto marked = [](std::string text) {
+        std::replace(text.begin(), text.end(), '|', slurm::column_mark);
+        return text;
+    };
+    const slurm::Jobs jobs = slurm::parse_accounting(marked("JobID|JobIDRaw|UID|WorkDir|JobName|SubmitLine\n"
+                                                            "2|2|1|/a\nb|c\n\nd|sbatch --wrap x\ny\n"
+                                                            "3|3|1|/|e|f\ng|sbatch\n"
+                                                            "4|4|2|/|last|srun\n"));
+    EXPECT_EQ(jobs.size(), 3);
+    EXPECT_EQ(jobs[0].facts.work_dir, "/a\nb");
+    EXPECT_EQ(jobs[0].facts.name, "c\n\nd");
+    EXPECT(jobs[0].facts.batch);
+    EXPECT_EQ(jobs[2].facts.name, "last");
+
+    const slurm::Jobs queue =
+        slurm::parse_queue(marked("5|5|1|9|PENDING|None|a\nb\n6|6|1|9|PENDING|None|c\n"));
+    EXPECT_EQ(queue.at(0).facts.name, "a\nb");
+    EXPECT_EQ(queue.at(1).facts.name, "c");
 }
 
 TEST(accounting_is_read)
