@@ -7,6 +7,9 @@
 namespace swhy::plugin {
 namespace {
 
+constexpr const char* check_variable = "SWHY_RUNTIME_CHECK";
+constexpr const char* require_variable = "SWHY_REQUIRE_RUNTIME";
+
 std::optional<std::uint32_t> number_in(const Environment& environment, std::string_view name)
 {
     return parse_integer<std::uint32_t>(lookup(environment, name));
@@ -42,25 +45,17 @@ void find_heterogeneous_job(const Environment& environment, RecordKey& key)
             }
 }
 
-void Request::renew(const std::optional<std::string>& option, const std::string& variable_now)
-{
-    if (option)
-        value = *option;
-    else if (!variable_now.empty() && variable_now != variable)
-        value = variable_now;
-    variable = variable_now;
-}
-
 void RuntimeRequests::renew(const std::optional<std::string>& check_option,
                             const std::optional<std::string>& require_option, const Environment& environment)
 {
-    check.renew(check_option, lookup(environment, "SWHY_RUNTIME_CHECK"));
-    require.renew(require_option, lookup(environment, "SWHY_REQUIRE_RUNTIME"));
+    check.renew(check_option, lookup(environment, check_variable));
+    require.renew(require_option, lookup(environment, require_variable));
 }
 
-void describe(Fields& field, Request& request)
+bool RuntimeRequests::receive(const Environment& environment)
 {
-    field("value", request.value)("variable", request.variable);
+    const bool check_overrules = check.receive(lookup(environment, check_variable));
+    return require.receive(lookup(environment, require_variable)) || check_overrules;
 }
 
 void describe(Fields& field, RuntimeRequests& requests)

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "config/config.h"
+#include "config/request.h"
 #include "record/record.h"
 
 namespace swhy::plugin {
@@ -26,24 +27,16 @@ void inherit_array(const Environment& environment, RecordKey& key);
 // Fills in the key's het_job and het_offset, for a part of a heterogeneous job.
 void find_heterogeneous_job(const Environment& environment, RecordKey& key);
 
-// The value of an option that also has a variable.
-struct Request {
-    std::string value;
-    std::string variable; // What the variable held when `value` was chosen.
-
-    // The option wins over the variable. A step inherits, unless the job has changed the variable since.
-    void renew(const std::optional<std::string>& option, const std::string& variable_now);
-};
-
 struct RuntimeRequests {
     Request check;
     Request require;
 
+    // As Request's own, for both.
     void renew(const std::optional<std::string>& check_option,
                const std::optional<std::string>& require_option, const Environment& environment);
+    bool receive(const Environment& environment);
 };
 
-void describe(Fields& field, Request& request);
 void describe(Fields& field, RuntimeRequests& requests);
 
 template <class T>

@@ -70,11 +70,12 @@ bool Spank::has_variable(const std::string& name, std::string_view value) const
     return spank_getenv(handle_, name.c_str(), held, sizeof held) == ESPANK_SUCCESS && held == value;
 }
 
-void Spank::change_environment(const StringMap& set, const Strings& unset) const
+void Spank::change_environment(const EnvironmentChange& change) const
 {
-    for (const std::string& name : unset)
+    for (const std::string& name : change.unset)
         spank_unsetenv(handle_, name.c_str());
-    for (const auto& [name, value] : set)
+    // Looking costs far less than setting, for which Slurm clears 256 KiB.
+    for (const auto& [name, value] : change.set)
         if (!has_variable(name, value))
             spank_setenv(handle_, name.c_str(), value.c_str(), 1);
 }

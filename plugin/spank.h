@@ -37,7 +37,7 @@ public:
 
     // The job's variables, on a node.
     Environment environment() const;
-    void change_environment(const StringMap& set, const Strings& unset) const;
+    void change_environment(const EnvironmentChange& change) const;
 
 private:
     bool has_variable(const std::string& name, std::string_view value) const;

@@ -24,11 +24,8 @@ struct Step {
     Seconds origin = 0;
     Record record;
     net::PinResult pinned;
-    StringMap variables_to_set;
-    Strings variables_to_unset;
-    // While slurmstepd holds those changes for its tasks to inherit: what undoes them.
-    StringMap variables_to_restore;
-    Strings variables_to_withdraw;
+    EnvironmentChange for_tasks;
+    EnvironmentChange after_forks; // Undoes that change, where slurmstepd has made it for tasks to inherit.
     RuntimeCheck runtime_check = RuntimeCheck::warn;
     std::string requirements;
     Shared* shared = nullptr;

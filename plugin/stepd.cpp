@@ -24,7 +24,7 @@ void remove_carried_variables(const Spank& spank, const Environment& environment
     for (const auto& [name, value] : environment)
         if (name.starts_with(carried_prefix))
             names.push_back(name);
-    spank.change_environment({}, names);
+    spank.change_environment({.unset = std::move(names)});
 }
 
 // Slurm clears 256 KiB for each variable, which costs half as much in a task as here. Many tasks had
@@ -34,39 +34,31 @@ void lend_variables(const Spank& spank, const Environment& before)
     constexpr std::uint32_t many_tasks = 4;
     if (spank.item<std::uint32_t>(S_JOB_LOCAL_TASK_COUNT) < many_tasks)
         return;
-    Strings names = step->variables_to_unset;
-    for (const auto& [name, value] : step->variables_to_set)
-        names.push_back(name);
-    for (const std::string& name : names)
-        if (const auto held = before.find(name); held != before.end())
-            step->variables_to_restore.insert(*held);
-        else
-            step->variables_to_withdraw.push_back(name);
-    spank.change_environment(step->variables_to_set, step->variables_to_unset);
+    step->after_forks = step->for_tasks.reversal(before);
+    spank.change_environment(step->for_tasks);
 }
 
 void plan_environment(const Spank& spank, Environment& environment)
 {
     const Record& record = step->record;
     step->pinned = net::pin({step->config, environment, record});
-    StringMap& set = step->variables_to_set = step->pinned.set;
-    set[step_variable] = record.key.step;
+    EnvironmentChange& change = step->for_tasks;
+    change.set.insert(step->pinned.set.begin(), step->pinned.set.end());
+    change.set[step_variable] = record.key.step;
     if (record.is_batch() && record.key.array_job)
-        set[array_variable] = format("{}_{}", *record.key.array_job, record.key.array_task.value_or(0));
-    Strings& unset = step->variables_to_unset = step->pinned.unset;
-    unset.emplace_back(launch_variable);
+        change.set[array_variable] =
+            format("{}_{}", *record.key.array_job, record.key.array_task.value_or(0));
+    change.unset = step->pinned.unset;
+    change.unset.emplace_back(launch_variable);
     lend_variables(spank, environment);
-    for (const std::string& name : unset)
-        environment.erase(name);
-    for (const auto& [name, value] : set)
-        environment[name] = value;
+    change.apply_to(environment);
 }
 
 void read_requests(const Environment& environment)
 {
-    // The variables may have been set by --export alone, where srun and sbatch never saw them.
     auto requests = unpack<RuntimeRequests>(environment, requests_variable).value_or(RuntimeRequests{});
-    requests.renew({}, {}, environment);
+    if (requests.receive(environment) && step->mode == Mode::on)
+        step->for_tasks.set[requests_variable] = pack(requests);
     step->runtime_check = parse_enum<RuntimeCheck>(requests.check.value)
                               .value_or(step->config.runtime_check_in(step->record.partition));
     step->requirements = requests.require.value;
@@ -176,7 +168,7 @@ void task_forked(const Spank& spank)
     step->watcher.tell({.tasks = step->tasks, .cgroups = read_value(format("/proc/{}/cgroup", pid))});
     step->watcher.start_timer();
     // A task epilog gets slurmstepd's variables, which must not depend on the number of tasks.
-    spank.change_environment(step->variables_to_restore, step->variables_to_withdraw);
+    spank.change_environment(step->after_forks);
 }
 
 void task_ended(const Spank& spank)

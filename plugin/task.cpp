@@ -130,9 +130,9 @@ void prepare(const Spank& spank)
     if (!step)
         return;
     const Seconds started = monotonic_now();
-    spank.change_environment(step->variables_to_set, step->variables_to_unset);
+    spank.change_environment(step->for_tasks);
     const net::PinResult yielded = yield_to_user(spank);
-    spank.change_environment(yielded.set, yielded.unset);
+    spank.change_environment(yielded);
     if (spank.item<int>(S_TASK_ID) == 0)
         run_first_task(*environment_of(spank), yielded.warnings, started);
     // Under `optional`, Slurm would ignore an error from this hook.

@@ -14,6 +14,30 @@ bool is_program(const std::string& path)
 
 } // namespace
 
+void EnvironmentChange::apply_to(Environment& environment) const
+{
+    for (const std::string& name : unset)
+        environment.erase(name);
+    for (const auto& [name, value] : set)
+        environment[name] = value;
+}
+
+EnvironmentChange EnvironmentChange::reversal(const Environment& before) const
+{
+    EnvironmentChange back;
+    const auto restore = [&](const std::string& name) {
+        if (const auto held = before.find(name); held != before.end())
+            back.set.insert(*held);
+        else
+            back.unset.push_back(name);
+    };
+    for (const std::string& name : unset)
+        restore(name);
+    for (const auto& [name, value] : set)
+        restore(name);
+    return back;
+}
+
 Environment make_environment(const char* const* entries)
 {
     Environment environment;

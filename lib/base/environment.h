@@ -11,6 +11,15 @@ namespace swhy {
 using StringMap = std::map<std::string, std::string, std::less<>>;
 using Environment = StringMap;
 
+struct EnvironmentChange {
+    StringMap set;
+    Strings unset;
+
+    void apply_to(Environment& environment) const;
+    // The change that leads back to `before`.
+    EnvironmentChange reversal(const Environment& before) const;
+};
+
 // From a null-terminated array of "NAME=value".
 Environment make_environment(const char* const* entries);
 Environment current_environment();

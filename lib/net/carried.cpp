@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/format.h"
+#include "config/request.h"
 #include "net/pin.h"
 #include "net/ranking.h"
 #include "net/spec.h"
@@ -28,6 +29,19 @@ bool site_uses_auto(const Config& config)
            });
 }
 
+Request carried_request(const Environment& environment)
+{
+    const std::string spec = lookup(environment, carried::spec);
+    if (spec.empty())
+        return {};
+    return {spec, lookup(environment, carried::source) == "option", lookup(environment, carried::seen)};
+}
+
+const char* source_of(const Request& request)
+{
+    return request.from_option ? "option" : "variable";
+}
+
 } // namespace
 
 Status check_spec(std::string_view spec, const Config& config)
@@ -48,12 +62,14 @@ StringMap prepare_submission(const std::optional<std::string>& option, const Env
             if (environment.contains(name))
                 changes[name] = "";
 
-    const std::string variable = lookup(environment, "SWHY_NETIF");
-    std::string spec = new_job ? "" : lookup(environment, carried::spec);
-    if (option || (!variable.empty() && (new_job || variable != lookup(environment, carried::seen)))) {
-        changes[carried::spec] = spec = option.value_or(variable);
-        changes[carried::source] = option ? "option" : "variable";
-        changes[carried::seen] = variable;
+    Request request = new_job ? Request{} : carried_request(environment);
+    const Request inherited = request;
+    request.renew(option, lookup(environment, "SWHY_NETIF"));
+    const std::string& spec = request.value;
+    if (request != inherited) {
+        changes[carried::spec] = spec;
+        changes[carried::source] = source_of(request);
+        changes[carried::seen] = request.variable;
     }
 
     const bool resolved = !new_job && !lookup(environment, carried::automatic).empty();
@@ -67,14 +83,19 @@ StringMap prepare_submission(const std::optional<std::string>& option, const Env
 
 Pinning request_in(const Environment& environment, const Config& config, std::string_view partition)
 {
-    const std::string spec = lookup(environment, carried::spec);
-    if (!spec.empty() && lookup(environment, carried::source) == "option")
-        return {.spec = spec, .source = "option"};
-    // --export=SWHY_NETIF=... reaches a node without having been seen at submission.
-    const std::string variable = lookup(environment, "SWHY_NETIF");
-    if (!spec.empty() || !variable.empty())
-        return {.spec = variable.empty() ? spec : variable, .source = "variable"};
-    return {.spec = config.netif_in(partition), .source = "site"};
+    Request request = carried_request(environment);
+    request.receive(lookup(environment, "SWHY_NETIF"));
+    if (request.value.empty())
+        return {.spec = config.netif_in(partition), .source = "site"};
+    return {.spec = request.value, .source = source_of(request)};
+}
+
+StringMap request_for_steps(const Environment& environment)
+{
+    Request request = carried_request(environment);
+    if (!request.receive(lookup(environment, "SWHY_NETIF")))
+        return {};
+    return {{carried::seen, request.variable}};
 }
 
 std::string request_label(const Pinning& request)

@@ -23,6 +23,8 @@ namespace swhy::net {
 
 // The `spec` that applies in this environment, empty if none does, and its `source`.
 Pinning request_in(const Environment& environment, const Config& config, std::string_view partition);
+// What a node must change in the carried variables for inner steps to inherit that request.
+StringMap request_for_steps(const Environment& environment);
 // As messages name it: "--netif=ib0".
 std::string request_label(const Pinning& request);
 

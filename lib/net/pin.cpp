@@ -60,10 +60,7 @@ private:
 PinResult Pinner::run()
 {
     pinning_ = request_in(environment_, config_, record_.partition);
-    // A value from --export was not seen at submission, and a step would take it for the script's change.
-    if (const std::string variable = lookup(environment_, "SWHY_NETIF");
-        pinning_.source == "option" && !variable.empty() && variable != lookup(environment_, carried::seen))
-        result_.set[carried::seen] = variable;
+    result_.set = request_for_steps(environment_);
     forget_inherited_values();
     carry_first_node();
     if (!pinning_.spec.empty()) {

@@ -28,9 +28,7 @@ struct PinRequest {
     std::string root; // As for rank_interfaces().
 };
 
-struct PinResult {
-    StringMap set;
-    Strings unset;
+struct PinResult : EnvironmentChange {
     std::optional<Pinning> pinning;
     std::vector<Notice> warnings;
     std::optional<Notice> refusal;

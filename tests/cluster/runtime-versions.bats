@@ -101,6 +101,20 @@ setup_file() {
     assert_output 'did you mean python'
 }
 
+@test "an option wins over a variable that only --export brings, in the job and in its steps" {
+    local unmet=--export=ALL,SWHY_REQUIRE_RUNTIME=julia==0.1
+    run alice "srun $unmet true"
+    assert_failure
+    assert_output 'julia==0.1 is not met'
+    alice "srun --require-runtime=glibc $unmet true"
+    run_job --require-runtime=glibc "$unmet" 'srun echo inherited
+        SWHY_REQUIRE_RUNTIME=julia==0.2 srun true 2>/dev/null || echo refused'
+    assert_equal "$(job_output | grep -Ev '^(srun|swhy):' | xargs)" 'inherited refused'
+    run alice "$BEFORE; srun -w n2 --runtime-check=block --export=ALL,SWHY_RUNTIME_CHECK=off python3 -c pass"
+    assert_failure
+    assert_output "python is $SYSTEM_PYTHON here"
+}
+
 @test "a console script is compared by its package's version" {
     local host version
     for host in login:8.2 n1:7.0; do

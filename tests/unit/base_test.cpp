@@ -164,3 +164,14 @@ TEST(a_detached_program_gets_its_input_and_is_no_child)
     const auto refuse = [] { return chdir("/nowhere") == 0; };
     EXPECT_EQ(start_detached({.arguments = {"/bin/true"}, .prepare = refuse}).error().code, ENOENT);
 }
+
+TEST(a_change_of_environment_is_undone_by_its_reversal)
+{
+    const Environment before{{"kept", "1"}, {"changed", "2"}, {"removed", "3"}};
+    const EnvironmentChange change{.set = {{"changed", "4"}, {"added", "5"}}, .unset = {"removed", "absent"}};
+    Environment environment = before;
+    change.apply_to(environment);
+    EXPECT(environment == (Environment{{"kept", "1"}, {"changed", "4"}, {"added", "5"}}));
+    change.reversal(before).apply_to(environment);
+    EXPECT(environment == before);
+}

@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "config/config.h"
+#include "config/request.h"
 #include "diagnose/signatures.h"
 
 using namespace swhy;
@@ -201,6 +202,32 @@ TEST(other_unknown_keys_leave_the_mode_alone)
     for (const char* text :
          {"nodes = \"n1\"", "trace = \"off\"", "mdoe = \"on\"", "mode = \"on\"\nmdoe = \"off\""})
         EXPECT_EQ(parse_config(text, "f").mode, Mode::on);
+}
+
+TEST(a_step_inherits_a_request_until_the_variable_changes)
+{
+    Request request;
+    request.renew("block", "off");
+    request.renew({}, "off");
+    EXPECT_EQ(request.value, "block");
+    request.renew({}, "warn");
+    EXPECT_EQ(request.value, "warn");
+}
+
+TEST(a_variable_that_reaches_only_the_node_yields_to_an_option_and_to_nothing_else)
+{
+    Request with_option;
+    with_option.renew("block", "");
+    EXPECT(with_option.receive("off"));
+    with_option.renew({}, "off");
+    EXPECT_EQ(with_option.value, "block");
+
+    Request with_variable;
+    with_variable.renew({}, "block");
+    EXPECT(!with_variable.receive(""));
+    EXPECT_EQ(with_variable.value, "block");
+    EXPECT(!with_variable.receive("off"));
+    EXPECT_EQ(with_variable.value, "off");
 }
 
 TEST(a_named_file_must_exist)

@@ -223,16 +223,6 @@ TEST(time_limits_are_read_in_every_form)
     EXPECT(!plugin::parse_time_option("UNLIMITED"));
 }
 
-TEST(a_step_inherits_a_request_until_the_variable_changes)
-{
-    plugin::Request request;
-    request.renew("block", "off");
-    request.renew({}, "off");
-    EXPECT_EQ(request.value, "block");
-    request.renew({}, "warn");
-    EXPECT_EQ(request.value, "warn");
-}
-
 TEST(kills_from_before_the_step_are_left_out)
 {
     std::vector<OomReport> reports{{.at = 100}, {.at = 4995}, {.at = 5000}};
