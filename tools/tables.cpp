@@ -14,10 +14,22 @@ void report_missing(const Value& answer)
         complain("missing: " + printable(sentence));
 }
 
+// Where an array's tasks failed in several ways, the summary's counts would push the cause off the line.
+std::string summary_in_brief(const Value& job)
+{
+    const auto& groups = job["groups"].items();
+    const auto went_wrong = [](const Value& group) { return group["kind"].text() != "none"; };
+    const auto ways = std::count_if(groups.begin(), groups.end(), went_wrong);
+    if (ways < 2 || groups[0]["indexes"].is_null())
+        return job["cause"]["summary"].text();
+    return format("{}: {}; {}", format_count(groups[0]["count"].integer().value_or(0), "task"),
+                  groups[0]["summary"].text(), format_count(ways - 1, "other cause"));
+}
+
 std::string cause_in_brief(const Value& job)
 {
     const Value& cause = job["cause"];
-    const std::string& summary = cause["summary"].text();
+    std::string summary = summary_in_brief(job);
     if (cause["kind"].text() != "none")
         return cause["confidence"].text() == "likely" ? "likely: " + summary : summary;
     if (job["warnings"].integer() > 0)

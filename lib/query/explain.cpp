@@ -239,7 +239,8 @@ Result<Value> list(Session& session)
         const std::vector<Outcome> outcomes = job ? explainer.explain(*job) : std::vector<Outcome>();
         if (outcomes.empty())
             continue;
-        const Verdict verdict = fold_job(*job, outcomes).verdict;
+        const Folded folded = fold_job(*job, outcomes);
+        const Verdict& verdict = folded.verdict;
         Strings nodes;
         UnixMillis started = 0;
         UnixMillis ended = 0;
@@ -256,6 +257,7 @@ Result<Value> list(Session& session)
         row.set("submitted", recent.submitted).set("nodes", fold_hosts(std::move(nodes)));
         row.set("elapsed", started == 0 ? Value() : Value(static_cast<double>(ended - started) / 1000));
         row.set("cause", encode_full(verdict.cause)).set("warnings", verdict.warnings.size());
+        row.set("groups", encode_full(folded.groups));
     }
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
         missing.push_back(format("Slurm's view: {}", problem->message));

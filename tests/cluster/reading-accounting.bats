@@ -27,6 +27,28 @@ accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == "$1" ]]; }
     JOB_USER=root JOB=$crashed assert_verdict '.steps[0].outcome == "failed"'
 }
 
+@test "a job with line breaks in its name is whole, from the queue, the controller and accounting" {
+    local name=$'two\n\nlines'
+    submit -w n3 --hold -J "$name" 'exit 3'
+    assert_equal "$(alice swhy --json --name 'two*lines' | jq -r .job)" "$JOB"
+    assert_equal "$(alice swhy --json "$JOB" | jq -r .name)" "$name"
+    on login scontrol release "$JOB"
+    has_true_row() { [[ $(on login sacct -nXP -j "$JOB" -o state,jobname) == "FAILED|$name" ]]; }
+    eventually 30 has_true_row
+    mkdir bin && printf '#!/bin/sh\necho Invalid job id >&2; exit 1\n' >bin/scontrol && chmod -R a+rx bin
+    assert_equal "$(alice "PATH=$WORK/bin:\$PATH swhy --json $JOB" | jq -r .name,.cause.kind)" "$name"$'\ntask.exit'
+}
+
+@test "the list shows an array's cause when its tasks ended in several ways" {
+    submit -w n1 --mem=50M --array=0-3 'case $SLURM_ARRAY_TASK_ID in 0) exit 3 ;; 1) sleep 60 ;; *) crash segv ;; esac'
+    tasks_left() { [[ $(on login squeue -hr -j "$JOB" -o %K) == 1 ]]; }
+    eventually 30 tasks_left
+    on login scancel "${JOB}_1"
+    wait_job
+    run alice COLUMNS=80 swhy list --limit=1
+    assert_output '2 tasks: crash crashed with SIGSEGV'
+}
+
 # For some seconds slurmdbd has such a row for a job that it first heard of through a step, or by its end.
 @test "a row that accounting made up for root tells who cancelled, but not whose the job is" {
     submit -w n1 --array=1-2 'sleep 60'
