@@ -8,6 +8,7 @@
 #include "net/spec.h"
 #include "net/variables.h"
 #include "node/tracer.h"
+#include "query/checkup.h"
 #include "query/plugin_file.h"
 #include "runtime/table.h"
 #include "store/journal_read.h"
@@ -17,31 +18,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 namespace swhy::query {
 namespace {
-
-// Whether what is written below a user's folder will be the group's to read, judged by its top two levels.
-bool passes_on_group(const std::string& folder, gid_t group)
-{
-    Strings paths{folder};
-    for (const std::string& name : list_folder(folder).value_or({}))
-        paths.push_back(format("{}/{}", folder, name));
-    return std::all_of(paths.begin(), paths.end(), [&](const std::string& path) {
-        constexpr mode_t needed = S_ISGID | S_IRGRP;
-        struct stat status {};
-        return lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
-               (status.st_gid == group && (status.st_mode & needed) == needed);
-    });
-}
-
-bool is_open_to_owner(const std::string& folder)
-{
-    struct stat status {};
-    return lstat(folder.c_str(), &status) != 0 || (status.st_mode & S_IRWXU) == S_IRWXU;
-}
 
 class Doctor {
 public:
@@ -68,23 +48,25 @@ public:
     }
 
 private:
-    void report(std::string_view status, std::string detail, const std::string& fix)
+    void report(const Checkup& line)
     {
+        sound_ = sound_ && line.status != Grade::fault;
         checks_.push(Value()
                          .set("check", subject_)
-                         .set("status", status)
-                         .set("detail", std::move(detail))
-                         .set("fix", fix.empty() ? Value() : Value(fix)));
+                         .set("status", name_of(line.status))
+                         .set("detail", line.detail)
+                         .set("fix", line.fix.empty() ? Value() : Value(line.fix)));
     }
-    void ok(std::string detail) { report("ok", std::move(detail), ""); }
-    void unknown(std::string detail, const std::string& fix) { report("unknown", std::move(detail), fix); }
-    // swhy works, and says less than it could.
-    void warn(std::string detail, const std::string& fix) { report("warning", std::move(detail), fix); }
-    void fault(std::string detail, const std::string& fix)
+    void ok(std::string detail) { report({Grade::ok, std::move(detail)}); }
+    void unknown(std::string detail, const std::string& fix)
     {
-        sound_ = false;
-        report("fault", std::move(detail), fix);
+        report({Grade::unknown, std::move(detail), fix});
     }
+    void warn(std::string detail, const std::string& fix)
+    {
+        report({Grade::warning, std::move(detail), fix});
+    }
+    void fault(std::string detail, const std::string& fix) { report({Grade::fault, std::move(detail), fix}); }
 
     std::string setting(std::string_view name) const { return lookup(settings_, name); }
     std::string beside_slurm_conf(std::string_view name) const
@@ -274,66 +256,8 @@ private:
     void store()
     {
         subject_ = "store";
-        const std::string& path = config_.store;
-        if (config_.unreadable)
-            return unknown("Only swhy.toml can say where it is.", "Run this again when that can be read.");
-        if (path.empty())
-            return warn("None is configured, so records go to ~/.local/state/swhy of each user, where "
-                        "support staff and swhy nodes do not see them.",
-                        "Make a folder with mode 1777 on a shared filesystem, and set store in swhy.toml.");
-        struct stat status {};
-        if (stat(path.c_str(), &status) != 0)
-            return fault(system_error(path).message + ". Records wait in the nodes' spools.",
-                         format("Mount it, or make it: install -d -m 1777 {}", path));
-        if (!S_ISDIR(status.st_mode))
-            return fault(path + " is not a folder.", "Set store in swhy.toml to a folder with mode 1777.");
-        const bool shared = (status.st_mode & S_ISGID) != 0;
-        if ((status.st_mode & 01777) != 01777)
-            return fault(format("{} has mode {:o}, so {}.", path, status.st_mode & 07777,
-                                (status.st_mode & 0777) == 0777 ? "users can remove each other's folders"
-                                                                : "not every user can publish and read"),
-                         format("chmod {} {}", shared ? 3777 : 1777, path));
-        struct statvfs space {};
-        if (statvfs(path.c_str(), &space) == 0 && (space.f_flag & ST_RDONLY))
-            return fault(path + " is read-only here.", "Mount it for writing on the compute nodes.");
-        if ((space.f_blocks > 0 && space.f_bavail == 0) || (space.f_files > 0 && space.f_favail == 0))
-            return fault(path + " is full. Records wait in the nodes' spools.",
-                         "Make room, with swhy prune for one.");
-        if (const std::string& name = config_.support_group; !name.empty()) {
-            const auto group = store::find_group(name);
-            if (!group)
-                return fault(format("There is no group {}.", name), "Correct support_group in swhy.toml.");
-            if (!shared || status.st_gid != *group)
-                return fault(format("{} cannot read {}.", name, path),
-                             format("chgrp {0} {1} && chmod 3777 {1}", name, path));
-        }
-        Strings locked;
-        for (const store::Area& area : session_.areas())
-            if (area.path.starts_with(path) && !is_open_to_owner(area.path))
-                locked.push_back(area.path);
-        if (!locked.empty())
-            return warn(
-                format("{} is closed to its own user, whose records are neither published nor read{}.",
-                       locked[0],
-                       locked.size() == 1
-                           ? ""
-                           : format("; likewise {}", format_count(locked.size() - 1, "other folder"))),
-                format("For each: chmod {} FOLDER", shared ? "u+rwx,g+rxs" : "u+rwx"));
-        Strings closed;
-        for (const store::Area& area : session_.areas())
-            if (shared && area.path.starts_with(path) && !passes_on_group(area.path, status.st_gid))
-                closed.push_back(area.path);
-        if (!closed.empty())
-            return warn(format("Support staff cannot read {}, such as {}, made before the store was setgid.",
-                               format_count(closed.size(), "folder"), closed[0]),
-                        format("For each: chgrp -hR {} FOLDER && chmod -R g+rX FOLDER && "
-                               "find FOLDER -type d -exec chmod g+s {{}} +",
-                               status.st_gid));
-        ok(format("{}, with {} free{}.", path, format_size(space.f_bavail * space.f_frsize),
-                  shared ? format("; group {} reads all records", config_.support_group.empty()
-                                                                      ? std::to_string(status.st_gid)
-                                                                      : config_.support_group)
-                         : ""));
+        for (const Checkup& line : check_up_store(session_))
+            report(line);
     }
 
     void spool()
@@ -488,6 +412,12 @@ private:
 };
 
 } // namespace
+
+EnumNames enum_names(Grade)
+{
+    static constexpr std::string_view names[] = {"ok", "unknown", "warning", "fault"};
+    return names;
+}
 
 Value doctor(Session& session)
 {

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "store/access.h"
+#include "store/barriers.h"
 #include "store/journal_read.h"
 #include "store/journal_send.h"
 
@@ -65,7 +66,7 @@ const Strings& Session::barriers_to(Owner owner)
     const auto [entry, added] = barriers_.try_emplace(owner);
     // Whoever names a journal may well have no store.
     if (added && !options.journal)
-        entry->second = store::find_barriers(config, areas_of(owner));
+        entry->second = store::find_barriers(config, owner, areas_of(owner));
     return entry->second;
 }
 

@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "query/shares.h"
+#include "store/barriers.h"
 #include "store/prune.h"
 #include "store/read.h"
 

@@ -50,53 +50,36 @@ UnixMillis modified_at(const struct stat& status)
            status.st_mtim.tv_nsec / 1'000'000;
 }
 
+std::vector<Claim> find_claims(const Config& config, std::optional<std::uint32_t> user)
+{
+    std::vector<Claim> claims;
+    for (const std::string& name :
+         config.store.empty() ? Strings() : list_folder(config.store).value_or({})) {
+        const auto claimed = claimed_user(name);
+        if (!claimed || (user && claimed != user))
+            continue;
+        Claim claim{*claimed, format("{}/{}", config.store, name)};
+        if (lstat(claim.path.c_str(), &claim.status) == 0)
+            claims.push_back(std::move(claim));
+    }
+    return claims;
+}
+
 std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user)
 {
     std::vector<Area> areas;
-    struct stat status {};
-    for (const std::string& name :
-         config.store.empty() ? Strings() : list_folder(config.store).value_or({})) {
-        const auto owner = claimed_user(name);
-        if (!owner || (user && owner != user))
-            continue;
-        std::string path = format("{}/{}", config.store, name);
-        if (lstat(path.c_str(), &status) == 0 && is_own_folder(status, *owner))
-            areas.push_back({*owner, status.st_gid, std::move(path)});
-    }
+    for (Claim& claim : find_claims(config, user))
+        if (is_own_folder(claim.status, claim.user))
+            areas.push_back({claim.user, claim.status.st_gid, std::move(claim.path)});
 
     const std::uint32_t resident = user.value_or(geteuid());
     const auto identity = geteuid() == 0 && resident != 0 ? identity_of(resident) : std::nullopt;
     const gid_t group = identity ? identity->gid : getegid();
     std::string home = home_folder(resident);
     const ActingAs acting(resident, group);
-    if (stat(home.c_str(), &status) == 0 && is_own_folder(status, resident))
+    if (struct stat status{}; stat(home.c_str(), &status) == 0 && is_own_folder(status, resident))
         areas.push_back({resident, group, std::move(home)});
     return areas;
-}
-
-Status check_store(const Config& config)
-{
-    if (config.store.empty())
-        return Done{};
-    const auto names = list_folder(config.store);
-    return names ? Status(Done{}) : names.error();
-}
-
-Strings find_barriers(const Config& config, const std::vector<Area>& areas)
-{
-    if (const auto readable = check_store(config); !readable)
-        return {format("the store, which cannot be read: {}", readable.error().message)};
-    std::vector<const Area*> closed;
-    for (const Area& area : areas) {
-        const ActingAs acting(area.owner, area.group);
-        if (const auto names = list_folder(area.path); !names && names.error().code == EACCES)
-            closed.push_back(&area);
-    }
-    if (closed.empty())
-        return {};
-    return {format("the records in {}{}, which you may not read: an admin gets the fix from swhy doctor",
-                   closed[0]->path,
-                   closed.size() == 1 ? "" : " and " + format_count(closed.size() - 1, "other folder"))};
 }
 
 const Item& StoredJob::newest() const

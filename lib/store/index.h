@@ -8,6 +8,16 @@
 
 namespace swhy::store {
 
+// An entry of the store that is named for a user, whoever made it.
+struct Claim {
+    std::uint32_t user = 0;
+    std::string path;
+    struct stat status {};
+};
+
+// With no user: every user's.
+std::vector<Claim> find_claims(const Config& config, std::optional<std::uint32_t> user);
+
 // One user's folder, in the store or at home.
 struct Area {
     std::uint32_t owner = 0;
@@ -17,12 +27,6 @@ struct Area {
 
 // With no user: every user's in the store, and the caller's at home.
 std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user);
-
-// Fails if a store is configured and cannot be listed.
-Status check_store(const Config& config);
-
-// What keeps the caller from these areas or from the store itself, each as an answer's `missing` words it.
-Strings find_barriers(const Config& config, const std::vector<Area>& areas);
 
 // A record that has not been parsed yet.
 struct Item : FileName {

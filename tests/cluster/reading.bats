@@ -107,7 +107,12 @@ setup_file() {
     as bob "mkdir -m 777 $STORE/$uid"
     JOB_USER=carol run_job 'crash segv'
     JOB_USER=carol assert_verdict '.cause.kind == "task.crash" and (.steps | length) == 1'
-    assert_equal "$(ls "$STORE/$uid")" ''
+    chmod 00000 "$STORE/$(alice id -u)"
+    run on login swhy doctor --json
+    chmod 2750 "$STORE/$(alice id -u)"
+    rmdir "$STORE/$uid"
+    assert_output "$STORE/$uid, since it belongs to bob and not to carol"
+    assert_output 'The owner is shut out of'
 }
 
 @test "a bundle says what it holds, and holds no secret" {
@@ -259,6 +264,21 @@ setup_file() {
     assert_matches "$answer" "Not searched: the records in $folder"
     assert_equal "$(alice swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
     assert_equal "$(as carol swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
+}
+
+@test "a folder that changed hands or is open to all is named, and the doctor's fix brings its records back" {
+    folder=$STORE/$(alice id -u)
+    local mishap
+    for mishap in 'chown -R root:belongs to root and not to alice' 'chmod -R 777:is open for anyone to write'; do
+        ${mishap%:*} "$folder"
+        answer=$(alice "swhy --no-slurm $OOM" 2>&1 || true)
+        check=$(on login swhy doctor --json | jq '.checks[] | select(.check == "store")')
+        fix=$(jq -r '.fix // "" | sub(".*: "; "")' <<<"$check")
+        on login "${fix//FOLDER/$folder}"
+        assert_matches "$answer" "Not searched: any records in $folder, since it ${mishap#*:}"
+        assert_matches "$(jq -r .detail <<<"$check")" "$folder, since it ${mishap#*:}"
+        assert_equal "$(alice swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
+    done
 }
 
 @test "the doctor notices a journald that has stopped" {

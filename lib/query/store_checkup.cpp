@@ -1,0 +1,151 @@
+// Can every user publish to the store, and can those who may read it do so?
+#include "query/checkup.h"
+
+#include "base/format.h"
+#include "store/access.h"
+#include "store/barriers.h"
+
+#include <algorithm>
+#include <sys/statvfs.h>
+
+namespace swhy::query {
+namespace {
+
+// Whether what is written below a user's folder will be the group's to read, judged by its top two levels.
+bool passes_on_group(const std::string& folder, gid_t group)
+{
+    Strings paths{folder};
+    for (const std::string& name : list_folder(folder).value_or({}))
+        paths.push_back(format("{}/{}", folder, name));
+    return std::all_of(paths.begin(), paths.end(), [&](const std::string& path) {
+        constexpr mode_t needed = S_ISGID | S_IRGRP;
+        struct stat status {};
+        return lstat(path.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) ||
+               (status.st_gid == group && (status.st_mode & needed) == needed);
+    });
+}
+
+bool is_open_to_owner(const std::string& folder)
+{
+    struct stat status {};
+    return lstat(folder.c_str(), &status) != 0 || (status.st_mode & S_IRWXU) == S_IRWXU;
+}
+
+std::string fix_for(const store::Distrusted& folder)
+{
+    switch (folder.reason) {
+    case store::Distrusted::Reason::link:
+        return "Put the folder itself there, or remove the link.";
+    case store::Distrusted::Reason::open_to_all:
+        return "If nobody has tampered with it: chmod -R g-w,o-rwx FOLDER";
+    case store::Distrusted::Reason::foreign:
+        break;
+    }
+    return format("Remove it, unless a copy or a restore changed its owner. Then: chown -hR {} FOLDER",
+                  folder.claimed_user);
+}
+
+std::optional<gid_t> group_that_reads(const std::string& store)
+{
+    struct stat status {};
+    const bool shared = stat(store.c_str(), &status) == 0 && (status.st_mode & S_ISGID);
+    return shared ? std::optional(status.st_gid) : std::nullopt;
+}
+
+// A line for each kind of flaw, or a folder that any user can make would hide the others.
+std::vector<Checkup> check_users_folders(Session& session)
+{
+    const auto readers = group_that_reads(session.config.store);
+    Strings locked;
+    Strings closed_to_readers;
+    for (const store::Area& area : session.areas()) {
+        if (!area.path.starts_with(session.config.store))
+            continue;
+        if (!is_open_to_owner(area.path))
+            locked.push_back(area.path);
+        else if (readers && !passes_on_group(area.path, *readers))
+            closed_to_readers.push_back(area.path);
+    }
+    std::vector<Checkup> flaws;
+    if (!locked.empty())
+        flaws.push_back(
+            {Grade::warning,
+             format("The owner is shut out of {}, so records are neither published nor read there.",
+                    store::first_and_others(locked[0], locked.size())),
+             format("For each: chmod {} FOLDER", readers ? "u+rwx,g+rxs" : "u+rwx")});
+    if (readers && !closed_to_readers.empty())
+        flaws.push_back({Grade::warning,
+                         format("Support staff cannot read {}, made before the store was setgid.",
+                                store::first_and_others(closed_to_readers[0], closed_to_readers.size())),
+                         format("For each: chgrp -hR {} FOLDER && chmod -R g+rX FOLDER && "
+                                "find FOLDER -type d -exec chmod g+s {{}} +",
+                                *readers)});
+    std::map<store::Distrusted::Reason, std::vector<store::Distrusted>> by_reason;
+    for (store::Distrusted& folder : store::find_distrusted(session.config, session.owner_in_view()))
+        by_reason[folder.reason].push_back(std::move(folder));
+    for (const auto& [reason, folders] : by_reason)
+        flaws.push_back(
+            {Grade::warning,
+             format("Nothing is read from {}. New records go to a spare folder.", store::in_words(folders)),
+             fix_for(folders[0])});
+    return flaws;
+}
+
+Checkup check_top_folder(const Config& config)
+{
+    const std::string& path = config.store;
+    if (config.unreadable)
+        return {Grade::unknown, "Only swhy.toml can say where it is.",
+                "Run this again when that can be read."};
+    if (path.empty())
+        return {Grade::warning,
+                "None is configured, so records go to ~/.local/state/swhy of each user, where "
+                "support staff and swhy nodes do not see them.",
+                "Make a folder with mode 1777 on a shared filesystem, and set store in swhy.toml."};
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0)
+        return {Grade::fault, system_error(path).message + ". Records wait in the nodes' spools.",
+                format("Mount it, or make it: install -d -m 1777 {}", path)};
+    if (!S_ISDIR(status.st_mode))
+        return {Grade::fault, path + " is not a folder.",
+                "Set store in swhy.toml to a folder with mode 1777."};
+    const bool shared = (status.st_mode & S_ISGID) != 0;
+    if ((status.st_mode & 01777) != 01777)
+        return {Grade::fault,
+                format("{} has mode {:o}, so {}.", path, status.st_mode & 07777,
+                       (status.st_mode & 0777) == 0777 ? "users can remove each other's folders"
+                                                       : "not every user can publish and read"),
+                format("chmod {} {}", shared ? 3777 : 1777, path)};
+    struct statvfs space {};
+    if (statvfs(path.c_str(), &space) == 0 && (space.f_flag & ST_RDONLY))
+        return {Grade::fault, path + " is read-only here.", "Mount it for writing on the compute nodes."};
+    if ((space.f_blocks > 0 && space.f_bavail == 0) || (space.f_files > 0 && space.f_favail == 0))
+        return {Grade::fault, path + " is full. Records wait in the nodes' spools.",
+                "Make room, with swhy prune for one."};
+    if (const std::string& name = config.support_group; !name.empty()) {
+        const auto group = store::find_group(name);
+        if (!group)
+            return {Grade::fault, format("There is no group {}.", name),
+                    "Correct support_group in swhy.toml."};
+        if (!shared || status.st_gid != *group)
+            return {Grade::fault, format("{} cannot read {}.", name, path),
+                    format("chgrp {0} {1} && chmod 3777 {1}", name, path)};
+    }
+    const std::string readers =
+        config.support_group.empty() ? std::to_string(status.st_gid) : config.support_group;
+    return {Grade::ok, format("{}, with {} free{}.", path, format_size(space.f_bavail * space.f_frsize),
+                              shared ? format("; group {} reads all records", readers) : "")};
+}
+
+} // namespace
+
+std::vector<Checkup> check_up_store(Session& session)
+{
+    Checkup top = check_top_folder(session.config);
+    if (top.status == Grade::ok)
+        if (auto flaws = check_users_folders(session); !flaws.empty())
+            return flaws;
+    return {std::move(top)};
+}
+
+} // namespace swhy::query

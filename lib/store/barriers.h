@@ -1,0 +1,35 @@
+// Why records that exist may be out of a reader's reach.
+#pragma once
+
+#include "store/index.h"
+
+namespace swhy::store {
+
+// It has a user's number for its name, but somebody else may have filled it, so it is not read.
+struct Distrusted {
+    enum class Reason { link, foreign, open_to_all };
+
+    std::string path;
+    Reason reason = Reason::foreign;
+    std::uint32_t claimed_user = 0;
+    uid_t holder = 0;
+};
+
+// With no user: every user's.
+std::vector<Distrusted> find_distrusted(const Config& config, std::optional<std::uint32_t> user);
+
+// "PATH, since it belongs to bob and not to alice". There must be one.
+std::string in_words(const std::vector<Distrusted>& folders);
+
+// Fails if a store is configured and cannot be listed.
+Status check_store(const Config& config);
+
+// What keeps the caller from that user's records, given the user's areas. Each is worded for an answer's
+// `missing`.
+Strings find_barriers(const Config& config, std::optional<std::uint32_t> user,
+                      const std::vector<Area>& areas);
+
+// "PATH", or "PATH and 2 other folders".
+std::string first_and_others(const std::string& first, std::size_t count);
+
+} // namespace swhy::store
