@@ -156,11 +156,16 @@ LaunchCheck check_launch(const Config& config, const Environment& environment, c
         else if (notice)
             check.warnings.push_back(std::move(*notice));
     }
+    if (check.refusal)
+        return check;
 
     // What is malformed was refused at submission.
     for (const Requirement& requirement : parse_requirements(requirements, runtimes).value_or({}))
         if (!check.refusal)
             check_requirement(requirement, of_command, probe, check);
+    if (check.refusal && !environment.contains("PATH"))
+        check.refusal->advice = "The step has no PATH, as under --export=NONE. Load the runtime before srun "
+                                "and give that --export=ALL, or start it by its full path.";
     return check;
 }
 

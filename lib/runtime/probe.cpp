@@ -148,8 +148,11 @@ std::optional<RuntimeVersion> Probe::installed(const Runtime& row)
 {
     if (row.name == "glibc")
         return RuntimeVersion{.name = row.name, .version = gnu_get_libc_version(), .path = "libc.so.6"};
+    // The steps of a job with --export=NONE have no PATH, and a shell then goes by its own.
+    const std::string programs =
+        environment_.contains("PATH") ? lookup(environment_, "PATH") : "/usr/local/bin:/usr/bin:/bin";
     for (const std::string& name : row.on_path)
-        if (const std::string path = find_program(name, lookup(environment_, "PATH")); !path.empty())
+        if (const std::string path = find_program(name, programs); !path.empty())
             if (auto found = program(path); found && found->name == row.name)
                 return found;
 

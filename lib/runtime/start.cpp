@@ -160,7 +160,7 @@ Strings through_env(const Strings& command, Environment& environment)
         else if (word == "-u" && index + 1 < command.size())
             environment.erase(command[++index]);
         else if (word == "-i" || word == "-")
-            environment = {{"PATH", "/bin:/usr/bin"}};
+            environment.clear();
         else if (word != "-S" && word != "--")
             break;
     }
@@ -227,12 +227,15 @@ Start trace_start(const Strings& command, const Environment& environment, const 
 {
     Start start;
     for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LD_PRELOAD"})
-        start.environment[name] = lookup(environment, name);
+        if (const auto found = environment.find(name); found != environment.end())
+            start.environment.insert(*found);
     Strings next = command;
     std::string script;
     for (int depth = 0; depth < deepest_chain && !next.empty() && !start.obstacle; ++depth) {
         if (base_name(next[0]) == "env") {
             next = through_env(next, start.environment);
+            // Where execvp looks without one. Slurm's own search has no such default.
+            start.environment.try_emplace("PATH", "/bin:/usr/bin");
             continue;
         }
         const std::string name = next[0];

@@ -101,6 +101,15 @@ setup_file() {
     assert_output 'did you mean python'
 }
 
+@test "a step without PATH meets a requirement with what a shell or env would find" {
+    printf '#!/usr/bin/env python3\nprint("script")\n' >script && chmod 755 script
+    run_job -w n2 --export=NONE --require-runtime='python>=3' 'srun ./script
+        srun /bin/sh -c "python3 -c \"print(2)\""
+        srun --require-runtime=julia /bin/true 2>refusal'
+    assert_equal "$(job_output | grep -Ev '^(srun|swhy):' | xargs)" 'script 2'
+    assert_matches "$(cat refusal)" 'no julia here.*no PATH'
+}
+
 @test "an option wins over a variable that only --export brings, in the job and in its steps" {
     local unmet=--export=ALL,SWHY_REQUIRE_RUNTIME=julia==0.1
     run alice "srun $unmet true"
