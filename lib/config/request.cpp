@@ -6,8 +6,10 @@ void Request::renew(const std::optional<std::string>& option, const std::string&
 {
     if (option || (!variable_now.empty() && variable_now != variable)) {
         value = option.value_or(variable_now);
-        from_option = option.has_value();
+        source = option ? Source::option : Source::variable;
     }
+    else if (source == Source::option)
+        source = Source::outer_option;
     variable = variable_now;
 }
 
@@ -16,14 +18,22 @@ bool Request::receive(const std::string& variable_now)
     if (variable_now.empty() || variable_now == variable)
         return false;
     variable = variable_now;
-    if (!from_option)
-        value = variable_now;
-    return from_option;
+    if (source == Source::option)
+        return true;
+    value = variable_now;
+    source = Source::variable;
+    return false;
+}
+
+EnumNames enum_names(Request::Source)
+{
+    static constexpr std::string_view names[] = {"variable", "option", "outer-option"};
+    return names;
 }
 
 void describe(Fields& field, Request& request)
 {
-    field("value", request.value)("from_option", request.from_option)("variable", request.variable);
+    field("value", request.value)("source", request.source)("variable", request.variable);
 }
 
 } // namespace swhy

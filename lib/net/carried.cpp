@@ -34,12 +34,8 @@ Request carried_request(const Environment& environment)
     const std::string spec = lookup(environment, carried::spec);
     if (spec.empty())
         return {};
-    return {spec, lookup(environment, carried::source) == "option", lookup(environment, carried::seen)};
-}
-
-const char* source_of(const Request& request)
-{
-    return request.from_option ? "option" : "variable";
+    const auto source = parse_enum<Request::Source>(lookup(environment, carried::source));
+    return {spec, source.value_or(Request::Source::variable), lookup(environment, carried::seen)};
 }
 
 } // namespace
@@ -68,7 +64,7 @@ StringMap prepare_submission(const std::optional<std::string>& option, const Env
     const std::string& spec = request.value;
     if (request != inherited) {
         changes[carried::spec] = spec;
-        changes[carried::source] = source_of(request);
+        changes[carried::source] = name_of(request.source);
         changes[carried::seen] = request.variable;
     }
 
@@ -87,7 +83,8 @@ Pinning request_in(const Environment& environment, const Config& config, std::st
     request.receive(lookup(environment, "SWHY_NETIF"));
     if (request.value.empty())
         return {.spec = config.netif_in(partition), .source = "site"};
-    return {.spec = request.value, .source = source_of(request)};
+    return {.spec = request.value,
+            .source = request.source == Request::Source::variable ? "variable" : "option"};
 }
 
 StringMap request_for_steps(const Environment& environment)

@@ -107,6 +107,9 @@ each_node() {
 
     run_job "${options[@]}" --export=ALL,SWHY_NETIF=mgmt0 'printenv SWHY_IFACE; srun printenv SWHY_IFACE'
     assert_equal "$(job_output | xargs)" 'ens5 ens5'
+    run_job "${options[@]}" 'srun --export=ALL,SWHY_NETIF=mgmt0 printenv SWHY_IFACE
+        srun --export=ALL,SWHY_REQUIRE_RUNTIME=julia==0.1 true 2>/dev/null || echo refused'
+    assert_equal "$(job_output | grep -Ev '^(srun|swhy):' | xargs)" 'mgmt0 refused'
 
     run_job "${options[@]}" 'sbatch -QW -w n2 -o inherits --wrap "printenv SWHY_IFACE" &
         SWHY_NETIF=mgmt0 sbatch -QW -w n2 -o changed --wrap "srun printenv SWHY_IFACE"; wait'

@@ -214,13 +214,15 @@ TEST(a_step_inherits_a_request_until_the_variable_changes)
     EXPECT_EQ(request.value, "warn");
 }
 
-TEST(a_variable_that_reaches_only_the_node_yields_to_an_option_and_to_nothing_else)
+TEST(a_variable_that_reaches_only_the_node_yields_to_the_command_s_own_option_alone)
 {
     Request with_option;
     with_option.renew("block", "");
     EXPECT(with_option.receive("off"));
     with_option.renew({}, "off");
     EXPECT_EQ(with_option.value, "block");
+    EXPECT(!with_option.receive("warn"));
+    EXPECT_EQ(with_option.value, "warn");
 
     Request with_variable;
     with_variable.renew({}, "block");
