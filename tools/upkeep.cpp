@@ -2,6 +2,8 @@
 #include "base/format.h"
 #include "tools/screen.h"
 
+#include <algorithm>
+
 namespace swhy::tool {
 namespace {
 
@@ -50,8 +52,14 @@ int doctor(const Call& call)
 {
     return finish(call, swhy_doctor(call.context), [](const Value& answer) {
         const bool sound = answer["sound"].flag() == true;
+        const auto& checks = answer["checks"].items();
+        const auto warnings = std::count_if(checks.begin(), checks.end(), [](const Value& check) {
+            return check["status"].text() == "warning";
+        });
         headline(format("swhy {} on {}: {}", answer["version"].text(), answer["host"].text(),
-                        sound ? "no fault found" : "something needs mending"));
+                        !sound          ? "something needs mending"
+                        : warnings == 0 ? "no fault found"
+                                        : "no fault, but " + format_count(warnings, "warning")));
         blank_line();
         for (const Value& check : answer["checks"].items()) {
             const std::string& status = check["status"].text();
@@ -73,7 +81,7 @@ int prune(const Call& call)
         if (before.empty())
             paragraph("Records are kept for ever.", 0);
         else if (count_of(answer["files"]) == 0 && answer["problems"].items().empty())
-            paragraph(format("No job's records are from before {}.", before), 0);
+            paragraph(format("Found no job whose records are from before {}.", before), 0);
         else
             paragraph(format("{} {} ({}) of {} from before {}.",
                              call.has("dry-run") ? "Would remove" : "Removed",
@@ -82,6 +90,8 @@ int prune(const Call& call)
                       0);
         for (const std::string& problem : texts_of(answer["problems"]))
             complain(printable(problem));
+        for (const std::string& barrier : texts_of(answer["missing"]))
+            complain("left alone: " + printable(barrier));
     });
 }
 

@@ -6,6 +6,8 @@
 #include "store/barriers.h"
 
 #include <algorithm>
+#include <cctype>
+#include <cstring>
 #include <sys/statvfs.h>
 
 namespace swhy::query {
@@ -31,18 +33,41 @@ bool is_open_to_owner(const std::string& folder)
     return lstat(folder.c_str(), &status) != 0 || (status.st_mode & S_IRWXU) == S_IRWXU;
 }
 
-std::string fix_for(const store::Distrusted& folder)
+// Any user can choose what follows the number in a folder's name, and root will paste this.
+std::string shell_word(const std::string& path)
 {
-    switch (folder.reason) {
+    const auto is_plain = [](unsigned char letter) {
+        return std::isalnum(letter) || std::strchr("/._-", letter);
+    };
+    if (std::all_of(path.begin(), path.end(), is_plain))
+        return path;
+    std::string word = "$'";
+    for (const unsigned char letter : path)
+        word += is_plain(letter) ? std::string(1, static_cast<char>(letter))
+                                 : format("\\x{:02x}", unsigned{letter});
+    return word + "'";
+}
+
+std::string with_others(std::size_t count, const std::string& command_for_first)
+{
+    return count == 1 ? command_for_first : "For each, as for the first: " + command_for_first;
+}
+
+std::string fix_for(const std::vector<store::Distrusted>& folders)
+{
+    const std::string path = shell_word(folders[0].path);
+    const std::string each = folders.size() == 1 ? "" : ", do for each as for the first";
+    switch (folders[0].reason) {
     case store::Distrusted::Reason::link:
         return "Put the folder itself there, or remove the link.";
     case store::Distrusted::Reason::open_to_all:
-        return "If nobody has tampered with it: chmod -R g-w,o-rwx FOLDER";
+        return format("If nobody has tampered with the records{}: chmod -R g-w,o-rwx {}", each, path);
     case store::Distrusted::Reason::foreign:
         break;
     }
-    return format("Remove it, unless a copy or a restore changed its owner. Then: chown -hR {} FOLDER",
-                  folder.claimed_user);
+    return format("A folder that another user made can be removed. If a copy or a restore changed the "
+                  "owner{}: chown -hR {} {}",
+                  each, folders[0].claimed_user, path);
 }
 
 std::optional<gid_t> group_that_reads(const std::string& store)
@@ -72,14 +97,17 @@ std::vector<Checkup> check_users_folders(Session& session)
             {Grade::warning,
              format("The owner is shut out of {}, so records are neither published nor read there.",
                     store::first_and_others(locked[0], locked.size())),
-             format("For each: chmod {} FOLDER", readers ? "u+rwx,g+rxs" : "u+rwx")});
+             with_others(locked.size(),
+                         format("chmod {} {}", readers ? "u+rwx,g+rxs" : "u+rwx", shell_word(locked[0])))});
     if (readers && !closed_to_readers.empty())
-        flaws.push_back({Grade::warning,
-                         format("Support staff cannot read {}, made before the store was setgid.",
-                                store::first_and_others(closed_to_readers[0], closed_to_readers.size())),
-                         format("For each: chgrp -hR {} FOLDER && chmod -R g+rX FOLDER && "
-                                "find FOLDER -type d -exec chmod g+s {{}} +",
-                                *readers)});
+        flaws.push_back(
+            {Grade::warning,
+             format("Support staff cannot read {}, made before the store was setgid.",
+                    store::first_and_others(closed_to_readers[0], closed_to_readers.size())),
+             with_others(
+                 closed_to_readers.size(),
+                 format("chgrp -hR {0} {1} && chmod -R g+rX {1} && find {1} -type d -exec chmod g+s {{}} +",
+                        *readers, shell_word(closed_to_readers[0])))});
     std::map<store::Distrusted::Reason, std::vector<store::Distrusted>> by_reason;
     for (store::Distrusted& folder : store::find_distrusted(session.config, session.owner_in_view()))
         by_reason[folder.reason].push_back(std::move(folder));
@@ -87,7 +115,7 @@ std::vector<Checkup> check_users_folders(Session& session)
         flaws.push_back(
             {Grade::warning,
              format("Nothing is read from {}. New records go to a spare folder.", store::in_words(folders)),
-             fix_for(folders[0])});
+             fix_for(folders)});
     return flaws;
 }
 

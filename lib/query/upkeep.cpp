@@ -143,6 +143,7 @@ Result<Value> prune(Session& session, bool dry_run)
     Value answer;
     answer.set("before", before).set("dry_run", dry_run).set("jobs", pruned.jobs).set("files", pruned.files);
     answer.set("bytes", pruned.size).set("problems", encode_full(pruned.problems));
+    answer.set("missing", encode_full(session.barriers_to(root ? options.user : geteuid())));
     return answer;
 }
 

@@ -259,8 +259,7 @@ setup_file() {
     chmod 00000 "$folder"
     answer=$(alice "swhy --no-slurm $OOM" 2>&1 || true)
     fix=$(alice swhy doctor --json | jq -r '.checks[] | select(.check == "store") | .fix // ""')
-    fix=${fix#For each: }
-    on login "${fix//FOLDER/$folder}"
+    on login "$fix"
     assert_matches "$answer" "Not searched: the records in $folder"
     assert_equal "$(alice swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
     assert_equal "$(as carol swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
@@ -272,13 +271,25 @@ setup_file() {
     for mishap in 'chown -R root:belongs to root and not to alice' 'chmod -R 777:is open for anyone to write'; do
         ${mishap%:*} "$folder"
         answer=$(alice "swhy --no-slurm $OOM" 2>&1 || true)
+        pruning=$(on login swhy prune --dry-run 2>&1)
         check=$(on login swhy doctor --json | jq '.checks[] | select(.check == "store")')
         fix=$(jq -r '.fix // "" | sub(".*: "; "")' <<<"$check")
-        on login "${fix//FOLDER/$folder}"
+        on login "$fix"
         assert_matches "$answer" "Not searched: any records in $folder, since it ${mishap#*:}"
+        assert_matches "$pruning" "left alone: any records in $folder"
         assert_matches "$(jq -r .detail <<<"$check")" "$folder, since it ${mishap#*:}"
         assert_equal "$(alice swhy --no-slurm --json "$OOM" | jq -r .cause.kind)" oom.limit
     done
+}
+
+@test "a folder's name stays text in the doctor's fix" {
+    local odd="$STORE/77.a b;'\$(touch ran)"
+    as bob mkdir "$odd"
+    fix=$(on login swhy doctor --json | jq -r '.checks[] | select(.check == "store") | .fix | sub(".*: "; "")')
+    bash -c "$fix"
+    owner=$(stat -c %u "$odd") && rmdir "$odd"
+    assert_equal "$owner" 77
+    [[ ! -e ran ]]
 }
 
 @test "the doctor notices a journald that has stopped" {
@@ -299,9 +310,8 @@ setup_file() {
     done
     store_fix() { on login swhy doctor --json | jq -r '.checks[] | select(.check == "store") | .fix // ""'; }
     fix=$(store_fix)
-    assert_matches "$fix" '^For each: '
-    fix=${fix#For each: }
-    on login "${fix//FOLDER/$folder}"
+    assert_matches "$fix" '^chgrp '
+    on login "$fix"
     assert_equal "$(store_fix)" ''
     assert_equal "$(as carol swhy nodes --json | jq -c .missing)" '[]'
     run_job 'crash segv'
