@@ -145,10 +145,31 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
                 "A command of the script ended with code 127, as one does that is not found."};
         }
         finding.summary += "; the script went on to exit with 0";
-        if (const auto error = last_error(story))
+        const auto complaint = ignored->ending().code == 127 ? first_complaint_of_shell(story) : std::nullopt;
+        if (const auto error = complaint ? complaint : last_error(story))
             finding.evidence.push_back(error->quote());
         finding.advice = {"If the script does not expect that, put `set -eo pipefail` at its top."};
     }
+}
+
+// A `module load` or a `cd` that failed is often why a later program finds nothing.
+void add_skipped_line(const Story& story, const Finding& cause, std::vector<Finding>& found)
+{
+    const bool may_follow = cause.kind == Kind::task_exit || name_of(cause.kind).starts_with("runtime.");
+    const auto complaint = may_follow ? first_complaint_of_shell(story) : std::nullopt;
+    const auto error = last_error(story);
+    if (!complaint || !error || (error->log == complaint->log && error->index <= complaint->index))
+        return;
+    const auto quotes_it = [&](const std::string& sentence) {
+        return contains(sentence, complaint->excerpt());
+    };
+    if (std::none_of(cause.evidence.begin(), cause.evidence.end(), quotes_it))
+        found.push_back(
+            {.kind = Kind::runtime_exec,
+             .confidence = Confidence::likely,
+             .summary = "an earlier line of the script failed, and it went on",
+             .evidence = {complaint->quote()},
+             .advice = {"Mend that first. With `set -e` at its top, a script stops at such a line."}});
 }
 
 void add_notices(const Story& story, const Finding& cause, std::vector<Finding>& found)
@@ -228,6 +249,7 @@ std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
     }
     if (auto lost = cause.kind == Kind::none && !story.running ? rules::lost_driver(story) : std::nullopt)
         found.push_back(std::move(*lost));
+    add_skipped_line(story, cause, found);
     add_survived(story, cause, found);
     for (Finding& finding : rules::runtime_warnings(story, cause))
         found.push_back(std::move(finding));

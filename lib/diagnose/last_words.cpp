@@ -5,6 +5,7 @@
 #include "diagnose/failures.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace swhy {
 namespace {
@@ -34,6 +35,15 @@ std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bo
         for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();)
             if (is_own_line(story, log.lines[index], ignored) &&
                 (!errors_only || reads_like_error(log.lines[index])))
+                return LogMatch{nullptr, &log, index};
+    return std::nullopt;
+}
+
+std::optional<LogMatch> find_first(const Story& story, const std::function<bool(std::string_view)>& wanted)
+{
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = 0; index < log.lines.size(); ++index)
+            if (wanted(log.lines[index]))
                 return LogMatch{nullptr, &log, index};
     return std::nullopt;
 }
@@ -71,6 +81,22 @@ std::optional<LogMatch> last_line(const Story& story, const Strings& ignored)
 {
     // Later steps write to the same log.
     return story.evidence.is_of_one_step() ? std::nullopt : find_last(story, ignored, false);
+}
+
+std::optional<LogMatch> first_complaint_of_shell(const Story& story)
+{
+    const auto is_complaint = [](std::string_view line) {
+        const std::string_view said = after(line, "/slurm_script: ");
+        return said.ends_with("not found") || said.ends_with(": No such file or directory") ||
+               contains(said, ": can't cd to ");
+    };
+    return find_first(story, is_complaint);
+}
+
+std::optional<LogMatch> verdict_at_the_time(const Story& story)
+{
+    const std::string start = format("swhy: job {}: ", story.evidence.job);
+    return find_first(story, [&](std::string_view line) { return line.starts_with(start); });
 }
 
 Strings quote_last_words(const Story& story, const Failure& failure)
