@@ -19,11 +19,17 @@ std::string summary_in_brief(const Value& job)
 {
     const auto& groups = job["groups"].items();
     const auto went_wrong = [](const Value& group) { return group["kind"].text() != "none"; };
-    const auto ways = std::count_if(groups.begin(), groups.end(), went_wrong);
-    if (ways < 2 || groups[0]["indexes"].is_null())
+    if (std::count_if(groups.begin(), groups.end(), went_wrong) < 2 || groups[0]["indexes"].is_null())
         return job["cause"]["summary"].text();
-    return format("{}: {}; {}", format_count(groups[0]["count"].integer().value_or(0), "task"),
-                  groups[0]["summary"].text(), format_count(ways - 1, "other cause"));
+    const std::int64_t alike = groups[0]["count"].integer().value_or(0);
+    std::int64_t failures = 0;
+    for (const Value& group : groups)
+        if (went_wrong(group) && group["kind"].text() != "cancel.requested")
+            failures += group["count"].integer().value_or(0);
+    return format("{}: {}",
+                  alike < failures ? format("{} of {} failures", alike, failures)
+                                   : format_count(alike, "task"),
+                  groups[0]["summary"].text());
 }
 
 std::string cause_in_brief(const Value& job)

@@ -100,6 +100,16 @@ std::string implied_state(const Story& story, const Finding& cause)
     return story.script_succeeded() || cause.kind == Kind::none ? "COMPLETED" : "FAILED";
 }
 
+std::string job_name(const Story& story)
+{
+    const auto& slurm = story.evidence.slurm;
+    std::string recorded = story.records.empty() ? "" : story.records.front()->job_name;
+    // Accounting's database turns into "?" what its character set lacks.
+    if (!slurm || (slurm->only_accounted && contains(slurm->name, "?") && !recorded.empty()))
+        return recorded;
+    return slurm->name;
+}
+
 std::string slurm_says(const SlurmJob& job)
 {
     if (job.state == "COMPLETED" || job.state == "FAILED")
@@ -121,9 +131,7 @@ Verdict diagnose(const Evidence& evidence, const Signatures& signatures)
     if (explains_first && verdict.cause.confidence == Confidence::confirmed)
         verdict.cause.confidence = Confidence::likely;
     qualify_netif_advice(story, verdict.cause);
-    verdict.name = evidence.slurm          ? evidence.slurm->name
-                   : story.records.empty() ? ""
-                                           : story.records.front()->job_name;
+    verdict.name = job_name(story);
     verdict.state = evidence.slurm ? evidence.slurm->state : implied_state(story, verdict.cause);
     verdict.slurm_says = evidence.slurm ? slurm_says(*evidence.slurm) : "";
     verdict.consequences = consequences_of(story, verdict.cause);

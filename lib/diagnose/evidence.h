@@ -21,7 +21,7 @@ struct SlurmJob {
     std::string name;
     std::string state;      // The first word alone, such as "CANCELLED".
     std::string reason;     // Such as "Resources"; empty for "None".
-    std::string dependency; // Such as "afterok:69(failed)"; only the controller has it.
+    std::string dependency; // Such as "afterok:69(failed)"; from accounting, as it was typed.
     std::string nodes;
     std::string failed_node; // From Slurm 23.02 on.
     std::string output;      // Paths with their patterns filled in, like the next.
@@ -39,7 +39,9 @@ struct SlurmJob {
     std::string cancelled_by_name;
     std::vector<SlurmStep> steps;
     bool accounted = false; // Accounting was asked, and knew the job.
-    StringMap down_nodes;   // For NODE_FAIL or a lost step: those of the job's nodes that are down, and why.
+    bool only_accounted = false;
+    bool output_guessed = false; // From sbatch's command line, which has lost its quotes, or the default.
+    StringMap down_nodes; // For NODE_FAIL or a lost step: those of the job's nodes that are down, and why.
 };
 
 // The end of an output file, without CRs, colour codes and `srun --label` prefixes.

@@ -71,7 +71,9 @@ std::string dependency_advice(const SlurmJob& job)
 {
     // As in "afterok:7(failed),afterany:8_*(unfulfilled)".
     const std::string_view all = job.dependency;
-    const std::size_t end = all.find("(failed)");
+    const bool only_one =
+        std::count(all.begin(), all.end(), ':') == 1 && !contains(all, "(") && !contains(all, ",");
+    const std::size_t end = only_one ? all.size() : all.find("(failed)");
     if (end == all.npos)
         return "Ask swhy about the job that it depends on.";
     std::string_view id = all.substr(0, end);

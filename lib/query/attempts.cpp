@@ -46,8 +46,10 @@ bool are_of_earlier_job(const std::vector<Record>& records, const slurm::Job& vi
     if (!script || script->phase != Phase::ended || script->tasks.empty() || !script->tasks[0].end)
         return false;
     const Ending& end = *script->tasks[0].end;
+    // sacct may have taken 128 off.
+    const bool same_code = end.code == facts.exit_code || (!counted && end.code == facts.exit_code + 128);
     return facts.state == "RUNNING" || (facts.state == "COMPLETED" && end.failed()) ||
-           (facts.state == "FAILED" && end.signal == 0 && end.code != facts.exit_code);
+           (facts.state == "FAILED" && end.signal == 0 && !same_code);
 }
 
 } // namespace

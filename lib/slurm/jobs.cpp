@@ -38,9 +38,9 @@ void take_outcome(std::string_view state, std::string_view exit_code, Outcome& o
     outcome.signal = parse_integer<int>(after(exit_code, ":")).value_or(0);
 }
 
-// A value that can hold spaces is the last on its line. A key counts once, so that a comment cannot
-// overwrite what came before it.
-void take_line(std::string_view line, Row& row)
+// A value that can hold spaces is the last on its line, and is returned, since it can hold line breaks too.
+// A key counts once, so that a comment cannot overwrite what came before it.
+std::string_view* take_line(std::string_view line, Row& row)
 {
     static constexpr std::string_view to_the_end[] = {"JobName",       "Command",   "WorkDir", "StdErr",
                                                       "StdIn",         "StdOut",    "Comment", "AdminComment",
@@ -48,7 +48,7 @@ void take_line(std::string_view line, Row& row)
     for (line = trim(line); !line.empty(); line = trim(line)) {
         const std::size_t equals = line.find_first_of("= ");
         if (equals == std::string_view::npos)
-            return;
+            break;
         const std::string_view key = line.substr(0, equals);
         const bool has_value = line[equals] == '=';
         line.remove_prefix(equals + 1);
@@ -57,9 +57,11 @@ void take_line(std::string_view line, Row& row)
         const bool whole =
             std::find(std::begin(to_the_end), std::end(to_the_end), key) != std::end(to_the_end);
         const std::string_view value = whole ? line : line.substr(0, line.find(' '));
-        row.emplace(key, value);
+        if (const auto [entry, added] = row.emplace(key, value); whole && added)
+            return &entry->second;
         line.remove_prefix(value.size());
     }
+    return nullptr;
 }
 
 std::optional<Job> controller_job(const Row& row)
@@ -131,6 +133,7 @@ std::string_view submitted_option(std::string_view line, std::string_view letter
 
 std::optional<Job> accounted_job(const Row& row)
 {
+    constexpr std::string_view never_satisfied = "DependencyNeverSatisfied";
     const auto id = number(get(row, "JobIDRaw"));
     const auto owner = number(get(row, "UID"));
     if (!id || !owner)
@@ -142,7 +145,7 @@ std::optional<Job> accounted_job(const Row& row)
     take_family(get(row, "JobID"), job);
     SlurmJob& facts = job.facts;
     take_outcome(get(row, "State"), get(row, "ExitCode"), facts);
-    facts.accounted = true;
+    facts.accounted = facts.only_accounted = true;
     facts.name = get(row, "JobName");
     // Accounting keeps the last reason for which the job waited, long after it has run.
     facts.reason = facts.state == "PENDING" ? get(row, "Reason") : "";
@@ -159,6 +162,7 @@ std::optional<Job> accounted_job(const Row& row)
     facts.batch = base_name(line.substr(0, line.find(' '))) == "sbatch";
     std::string_view output = get(row, "StdOut");
     std::string_view error_output = get(row, "StdErr");
+    facts.output_guessed = output.empty();
     if (output.empty())
         output = submitted_option(line, "-o", "--output");
     if (error_output.empty())
@@ -167,6 +171,14 @@ std::optional<Job> accounted_job(const Row& row)
         output = job.array_job ? "slurm-%A_%a.out" : "slurm-%j.out";
     facts.output = fill_in_path(output, job, get(row, "User"));
     facts.error_output = fill_in_path(error_output, job, get(row, "User"));
+
+    // For a dependency, Slurm cancels in nobody's name, and before it has stored that as the reason.
+    facts.dependency = submitted_option(line, "-d", "--dependency");
+    const std::string_view waited_for = get(row, "Reason");
+    const bool depended = !facts.dependency.empty() || waited_for.starts_with("Dependency");
+    if (facts.state == "CANCELLED" && facts.nodes.empty() &&
+        (waited_for == never_satisfied || (depended && !facts.cancelled_by)))
+        facts.reason = never_satisfied;
     return job;
 }
 
@@ -274,18 +286,20 @@ Jobs parse_controller(std::string_view text)
             jobs.push_back(std::move(*job));
         row.clear();
     };
-    // A job's first line ends with its name, which can hold line breaks.
+    // A job's first line ends with its name, and its other lines are indented.
     bool in_name = false;
+    std::string_view* open_value = nullptr;
     for (const std::string_view line : split(text, '\n')) {
-        if (in_name && !line.starts_with("   UserId=")) {
-            if (const auto name = row.find("JobName"); name != row.end())
-                name->second = spanning(name->second, line);
+        if (in_name ? !line.starts_with("   UserId=")
+                    : !line.starts_with("   ") && !line.starts_with("JobId=")) {
+            if (open_value && (in_name || !line.empty()))
+                *open_value = spanning(*open_value, line);
             continue;
         }
         in_name = line.starts_with("JobId=");
         if (in_name)
             finish();
-        take_line(line, row);
+        open_value = take_line(line, row);
     }
     finish();
     return jobs;

@@ -173,7 +173,13 @@ void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size)
             continue;
         const auto file = files.open(path);
         const auto tail = file ? read_tail(file->get(), tail_size) : file.error();
-        if (!file && file.error().code == ENOENT)
+        const auto& slurm = evidence.slurm;
+        const bool guessed = slurm && slurm->output_guessed && evidence.records.empty();
+        if (!file && file.error().code == ENOENT && guessed)
+            evidence.missing.push_back(format("the log: accounting does not keep its path, and it is not {}; "
+                                              "if you have it, try: swhy FILE",
+                                              path));
+        else if (!file && file.error().code == ENOENT)
             evidence.missing.push_back(
                 format("the log {}, which is gone or cannot be seen from this host", path));
         else if (!tail)

@@ -9,6 +9,13 @@ setup_file() { cluster_up --accounting --no-conf --without-plugin n3; }
 
 accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == "$1" ]]; }
 
+# The answer for $JOB from a controller that no longer knows it.
+once_forgotten() {
+    install -D -m 755 /dev/stdin bin/scontrol <<<$'#!/bin/sh\necho Invalid job id >&2; exit 1'
+    alice "PATH=$WORK/bin:\$PATH swhy --json $JOB"
+}
+forgotten_says() { once_forgotten | jq -en "input | $1" >/dev/null; }
+
 @test "with no store, records go home; accounting is asked only for what they lack" {
     submit -w n1 'crash segv'
     local crashed=$JOB
@@ -35,8 +42,27 @@ accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == "$1" ]]; }
     on login scontrol release "$JOB"
     has_true_row() { [[ $(on login sacct -nXP -j "$JOB" -o state,jobname) == "FAILED|$name" ]]; }
     eventually 30 has_true_row
-    mkdir bin && printf '#!/bin/sh\necho Invalid job id >&2; exit 1\n' >bin/scontrol && chmod -R a+rx bin
-    assert_equal "$(alice "PATH=$WORK/bin:\$PATH swhy --json $JOB" | jq -r .name,.cause.kind)" "$name"$'\ntask.exit'
+    assert_equal "$(once_forgotten | jq -r .name,.cause.kind)" "$name"$'\ntask.exit'
+}
+
+@test "accounting alone tells a failed dependency from its owner's scancel" {
+    submit -w n1 'sleep 2; exit 1'
+    local first=$JOB
+    submit --dependency="afterok:$first" --kill-on-invalid-dep=yes true
+    local dependent=$JOB
+    submit --dependency="afterok:$first" true
+    alice scancel "$JOB"
+    eventually 30 forgotten_says '.cause.summary == "cancelled by alice" and .cause.advice == []'
+    JOB=$dependent
+    eventually 30 forgotten_says ".cause | (.summary | test(\"dependency\")) and .confidence == \"likely\" and (.advice[0] | test(\"swhy $first\"))"
+}
+
+@test "without records, a log is found behind a line break, and a guess at its path is called one" {
+    install -d -m 777 $'two\nlines'
+    run_job -w n3 -D "$WORK/"$'two\nlines' 'echo "error: no input"; exit 1'
+    assert_cause_names 'error: no input'
+    run_job -w n3 -o 'my run.log' 'echo "error: no input"; exit 1'
+    eventually 30 forgotten_says '[.cause.evidence[], .missing[]] | any(test("error: no input|does not keep its path"))'
 }
 
 @test "the list shows an array's cause when its tasks ended in several ways" {
@@ -46,7 +72,7 @@ accounting_says() { [[ $(on login sacct -nXP -j "$JOB" -o state) == "$1" ]]; }
     on login scancel "${JOB}_1"
     wait_job
     run alice COLUMNS=80 swhy list --limit=1
-    assert_output '2 tasks: crash crashed with SIGSEGV'
+    assert_output '2 of 3 failures: crash crashed with SIG'
 }
 
 # For some seconds slurmdbd has such a row for a job that it first heard of through a step, or by its end.

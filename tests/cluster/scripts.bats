@@ -28,6 +28,26 @@ load helpers
     done
 }
 
+@test "a line that failed before the program did is a warning, and is not told twice" {
+    local line
+    for line in 'module load python' 'cd /scratch/absent'; do
+        run_job "$line"$'\n''python3 -c "import torchx"'
+        assert_cause_names torchx
+        assert_verdict ".warnings[0].evidence[0] | test(\"line 2: ${line%% *}: \")"
+    done
+    run_job 'set -e; module load python'
+    assert_verdict '.warnings == []'
+    run_job 'module load python; echo no errors'
+    assert_verdict 'any(.warnings[0].evidence[]; test("module: command not found"))'
+}
+
+@test "grep's answer and a reader that stops early are explained under set -e" {
+    run_job 'set -e; count=$(grep -c absent /etc/passwd)'
+    assert_cause_names 'when nothing matches' '\|\| true'
+    run_job 'set -eo pipefail; yes | head -n 1'
+    assert_cause_names SIGPIPE 'as head does'
+}
+
 @test "what a trap's tools complain of afterwards is not quoted as the error" {
     local launcher
     for launcher in '' 'srun -w n2'; do

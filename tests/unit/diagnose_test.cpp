@@ -106,6 +106,24 @@ TEST(every_recorded_case_and_look_alike_gets_its_kind)
     }
 }
 
+TEST(what_accounting_may_have_changed_is_not_taken_at_its_word)
+{
+    Evidence piped = without_records("FAILED", 13, 0, {"swhy: job 7: sort was killed by SIGPIPE on n2"});
+    EXPECT(!contains(join(cause_of(piped).evidence, " "), "141"));
+    piped.slurm->only_accounted = true;
+    EXPECT_HAS(join(cause_of(piped).evidence, " "), "code 141");
+    EXPECT_HAS(cause_of(piped).evidence.back(), "sort was killed");
+
+    Evidence named = evidence_of("step-has-its-own-time-limit");
+    for (Record& record : named.records)
+        record.job_name = "実験";
+    named.slurm->only_accounted = true;
+    named.slurm->name = "??";
+    EXPECT_EQ(verdict_of(named).name, "実験");
+    named.slurm->name = "renamed";
+    EXPECT_EQ(verdict_of(named).name, "renamed");
+}
+
 TEST(the_records_alone_give_the_kind_once_slurm_has_forgotten_the_job)
 {
     for (const std::string& name : all_names()) {

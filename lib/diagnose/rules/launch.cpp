@@ -99,8 +99,9 @@ std::optional<Finding> output_not_made(const Story& story)
     if (!story.records.empty() || !job || job->signal != launch_failure || !story.evidence.logs.empty())
         return std::nullopt;
     Finding cause{Kind::storage_output, Confidence::likely, "the output file could not be made"};
-    cause.evidence.push_back(format("Slurm reports a launch failure (exit code 0:53), and there is no {}.",
-                                    job->output.empty() ? "output file" : job->output));
+    cause.evidence.push_back(
+        format("Slurm reports a launch failure (exit code 0:53), and there is no {}.",
+               job->output.empty() || job->output_guessed ? "output file" : job->output));
     cause.advice.emplace_back(advice);
     return cause;
 }

@@ -119,8 +119,11 @@ Finding requested(const Story& story, const Stop& stop)
     else if (known)
         cause.evidence.push_back(format("Slurm's accounting says that {} (uid {}) cancelled {}{}.", by.name,
                                         by.uid, subject(stop), after_how_long(story, stop)));
-    else if (lost_its_dependency(story))
+    else if (lost_its_dependency(story)) {
         cause.summary = "cancelled, since a dependency has failed";
+        if (story.slurm()->only_accounted)
+            cause.confidence = Confidence::likely;
+    }
     else
         cause.evidence.push_back(format("Somebody cancelled {}{}{}.", subject(stop),
                                         after_how_long(story, stop),

@@ -110,6 +110,10 @@ void add_sender(const Failure& failure, Finding& finding)
         if (signal.origin == Origin::job && failure.child)
             finding.confidence = Confidence::likely;
     }
+    if (number == SIGPIPE && failure.child && finding.advice.empty())
+        finding.advice.emplace_back(
+            "If its reader stops early on purpose, as head does, end that pipeline with `|| true`: pipefail "
+            "takes this for a failure. Otherwise, find out why the reader ended.");
     if (number == SIGKILL && (failure.record->traced || failure.record->memory.cgroup_version != 0))
         finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
 }
@@ -133,6 +137,14 @@ std::optional<Finding> signal_by_convention(const Story& story, int code)
     if (line)
         cause.evidence.push_back(line->quote());
     return cause;
+}
+
+// Before Slurm 25.11, sacct takes 128 off the code by which a shell reports a signal.
+bool may_stand_for_signal(const SlurmJob& job)
+{
+    const int code = job.exit_code;
+    return job.only_accounted &&
+           (is_fault_signal(code) || code == SIGKILL || code == SIGPIPE || code == SIGTERM);
 }
 
 Finding from_hearsay(const Story& story)
@@ -164,6 +176,12 @@ Finding from_hearsay(const Story& story)
         if (words->line().starts_with("srun: error: ") && contains(words->line(), ": task"))
             cause.node = after(words->line(), "srun: error: ", ":");
     }
+    if (job && may_stand_for_signal(*job))
+        cause.evidence.push_back(format(
+            "Accounting before Slurm 25.11 also shows {} for code {}, which is how a shell reports {}.",
+            job->exit_code, job->exit_code + 128, signal_name(job->exit_code)));
+    if (const auto own = story.records.empty() ? verdict_at_the_time(story) : std::nullopt)
+        cause.evidence.push_back(own->quote());
     return cause;
 }
 
@@ -213,6 +231,17 @@ void doubt_link_to_script(const Story& story, const Failure& failure, Finding& c
     else
         return;
     cause.confidence = Confidence::likely;
+}
+
+// What code 1 means, for the tools that answer with it.
+std::string_view answer_of(const Failure& failure)
+{
+    static const Strings searchers = {"grep", "egrep", "fgrep", "zgrep", "pgrep"};
+    const std::string& program = failure.program();
+    return failure.ending().code != 1              ? ""
+           : contains(searchers, program)          ? "nothing matches"
+           : program == "diff" || program == "cmp" ? "the files differ"
+                                                   : "";
 }
 
 std::string where_messages_are(const Story& story, const Failure& failure)
@@ -321,6 +350,14 @@ std::optional<Finding> task_failure(const Story& story)
         return cause;
     }
     doubt_link_to_script(story, failure, cause);
+    if (const std::string_view answer = answer_of(failure); !answer.empty()) {
+        cause.evidence.insert(
+            cause.evidence.begin() + 1,
+            format("{} exits with 1 when {}, which is no error of its own.", failure.program(), answer));
+        cause.advice.emplace_back(
+            "If the script expects that, put `|| true` after the command. Otherwise, look at its input.");
+        return cause;
+    }
     cause.advice.push_back(where_messages_are(story, failure));
     return cause;
 }
