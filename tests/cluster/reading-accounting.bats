@@ -53,8 +53,7 @@ forgotten_says() { once_forgotten | jq -en "input | $1" >/dev/null; }
     submit --dependency="afterok:$first" true
     alice scancel "$JOB"
     eventually 30 forgotten_says '.cause.summary == "cancelled by alice" and .cause.advice == []'
-    JOB=$dependent
-    eventually 30 forgotten_says ".cause | (.summary | test(\"dependency\")) and .confidence == \"likely\" and (.advice[0] | test(\"swhy $first\"))"
+    JOB=$dependent eventually 30 forgotten_says ".cause | (.summary | test(\"dependency\")) and .confidence == \"likely\" and (.advice[0] | test(\"swhy $first\"))"
 }
 
 @test "without records, a log is found behind a line break, and a guess at its path is called one" {
