@@ -77,22 +77,18 @@ StringMap prepare_submission(const std::optional<std::string>& option, const Env
     return changes;
 }
 
-Pinning request_in(const Environment& environment, const Config& config, std::string_view partition)
+Received receive_request(const Environment& environment, const Config& config, std::string_view partition)
 {
     Request request = carried_request(environment);
-    request.receive(lookup(environment, "SWHY_NETIF"));
+    Received received;
+    if (request.receive(lookup(environment, "SWHY_NETIF")))
+        received.for_steps[carried::seen] = request.variable;
     if (request.value.empty())
-        return {.spec = config.netif_in(partition), .source = "site"};
-    return {.spec = request.value,
-            .source = request.source == Request::Source::variable ? "variable" : "option"};
-}
-
-StringMap request_for_steps(const Environment& environment)
-{
-    Request request = carried_request(environment);
-    if (!request.receive(lookup(environment, "SWHY_NETIF")))
-        return {};
-    return {{carried::seen, request.variable}};
+        received.request = {.spec = config.netif_in(partition), .source = "site"};
+    else
+        received.request = {.spec = request.value,
+                            .source = request.source == Request::Source::variable ? "variable" : "option"};
+    return received;
 }
 
 std::string request_label(const Pinning& request)

@@ -21,10 +21,12 @@ inline constexpr const char* first_node = "SLURM_SWHY_NETIF_FIRST";
 
 namespace swhy::net {
 
-// The `spec` that applies in this environment, empty if none does, and its `source`.
-Pinning request_in(const Environment& environment, const Config& config, std::string_view partition);
-// What a node must change in the carried variables for inner steps to inherit that request.
-StringMap request_for_steps(const Environment& environment);
+struct Received {
+    Pinning request;     // The `spec` that applies, empty if none does, and its `source`.
+    StringMap for_steps; // What must change in the carried variables for inner steps to inherit it.
+};
+
+Received receive_request(const Environment& environment, const Config& config, std::string_view partition);
 // As messages name it: "--netif=ib0".
 std::string request_label(const Pinning& request);
 

@@ -62,9 +62,10 @@ std::string other_matches(const Selection& selection, std::vector<Interface> int
 Result<OwnAddress> own_address(const std::string& spec, const Environment& environment, const Config& config,
                                const std::vector<Interface>& interfaces, const std::string& root)
 {
-    Pinning request = spec.empty()
-                          ? request_in(environment, config, lookup(environment, "SLURM_JOB_PARTITION"))
-                          : Pinning{.spec = spec, .source = "argument"};
+    Pinning request =
+        spec.empty()
+            ? receive_request(environment, config, lookup(environment, "SLURM_JOB_PARTITION")).request
+            : Pinning{.spec = spec, .source = "argument"};
     if (request.spec.empty())
         return only_network(interfaces, config);
     const std::string label = spec.empty() ? request_label(request) : printable(clip(spec, 120));

@@ -59,8 +59,9 @@ private:
 
 PinResult Pinner::run()
 {
-    pinning_ = request_in(environment_, config_, record_.partition);
-    result_.set = request_for_steps(environment_);
+    Received received = receive_request(environment_, config_, record_.partition);
+    pinning_ = std::move(received.request);
+    result_.set = std::move(received.for_steps);
     forget_inherited_values();
     carry_first_node();
     if (!pinning_.spec.empty()) {
