@@ -105,7 +105,7 @@ std::string job_name(const Story& story)
     const auto& slurm = story.evidence.slurm;
     std::string recorded = story.records.empty() ? "" : story.records.front()->job_name;
     // Accounting's database turns into "?" what its character set lacks.
-    if (!slurm || (slurm->only_accounted && contains(slurm->name, "?") && !recorded.empty()))
+    if (!slurm || (slurm->only_accounted() && contains(slurm->name, "?") && !recorded.empty()))
         return recorded;
     return slurm->name;
 }

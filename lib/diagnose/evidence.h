@@ -18,6 +18,10 @@ struct SlurmStep {
 
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
 struct SlurmJob {
+    // Only the controller's own view, from scontrol, counts restarts.
+    enum class Source { queue, controller, accounting };
+
+    Source source = Source::queue;
     std::string name;
     std::string state;      // The first word alone, such as "CANCELLED".
     std::string reason;     // Such as "Resources"; empty for "None".
@@ -38,10 +42,12 @@ struct SlurmJob {
     std::optional<std::uint32_t> cancelled_by;
     std::string cancelled_by_name;
     std::vector<SlurmStep> steps;
-    bool accounted = false; // Accounting was asked, and knew the job.
-    bool only_accounted = false;
+    bool accounted = false;      // Accounting was asked, and knew the job.
     bool output_guessed = false; // From sbatch's command line, which has lost its quotes, or the default.
     StringMap down_nodes; // For NODE_FAIL or a lost step: those of the job's nodes that are down, and why.
+
+    bool from_controller() const { return source == Source::controller; }
+    bool only_accounted() const { return source == Source::accounting; }
 };
 
 // The end of an output file, without CRs, colour codes and `srun --label` prefixes.

@@ -26,7 +26,7 @@ bool are_of_earlier_job(const std::vector<Record>& records, const slurm::Job& vi
             script = &record;
     }
     // Accounting does not count restarts, and a requeue renews the time of submission.
-    const bool counted = view.from_controller;
+    const bool counted = facts.from_controller();
     if (counted && (facts.restarts < restart || (facts.restarts == restart && facts.state == "PENDING")))
         return true;
     const Record& any = script ? *script : records.front();
@@ -108,12 +108,12 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     if (!part.slurm)
         return;
     // Accounting may know a later job with this id, which left no records.
-    if (!part.slurm->from_controller && !latest.records.empty() &&
+    if (!part.slurm->facts.from_controller() && !latest.records.empty() &&
         are_of_earlier_job(latest.records, *part.slurm))
         attempts = {{.job = latest.job, .owner = owner, .only_step = target.step}};
 
     SlurmJob& facts = latest.slurm.emplace(part.slurm->facts);
-    if (!part.slurm->from_controller)
+    if (!part.slurm->facts.from_controller())
         facts.restarts = attempts.restart;
     // Slurm names an output file for every part of a heterogeneous job, but only the first runs the script.
     if (part.het_offset.value_or(0) > 0)

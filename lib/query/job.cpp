@@ -323,12 +323,12 @@ void Job::add_views(slurm::Jobs views, bool new_parts)
         }
         if (view.family() != target.id || view.owner != owner)
             continue;
-        if (view.from_controller && view.facts.restarts == 0) {
+        if (view.facts.from_controller() && view.facts.restarts == 0) {
             slurm_submitted_ = view.submitted;
             slurm_name_ = view.facts.name;
         }
         // Tasks that wait as one have never run, so records with their indexes are an earlier job's.
-        if (view.array_tasks.size() > 1 && view.from_controller)
+        if (view.array_tasks.size() > 1 && view.facts.from_controller())
             for (const std::uint32_t index : view.array_tasks)
                 if (const auto found = known.find(index); found != known.end()) {
                     parts[found->second] = {};

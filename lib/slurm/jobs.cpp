@@ -77,9 +77,9 @@ std::optional<Job> controller_job(const Row& row)
             .het_offset = number(get(row, "HetJobOffset")),
             .owner = *owner,
             .submitted = moment(get(row, "SubmitTime")),
-            .ended = moment(get(row, "EndTime")),
-            .from_controller = true};
+            .ended = moment(get(row, "EndTime"))};
     SlurmJob& facts = job.facts;
+    facts.source = SlurmJob::Source::controller;
     take_outcome(get(row, "JobState"), get(row, "ExitCode"), facts);
     facts.name = get(row, "JobName");
     facts.reason = get(row, "Reason");
@@ -145,7 +145,8 @@ std::optional<Job> accounted_job(const Row& row)
     take_family(get(row, "JobID"), job);
     SlurmJob& facts = job.facts;
     take_outcome(get(row, "State"), get(row, "ExitCode"), facts);
-    facts.accounted = facts.only_accounted = true;
+    facts.source = SlurmJob::Source::accounting;
+    facts.accounted = true;
     facts.name = get(row, "JobName");
     // Accounting keeps the last reason for which the job waited, long after it has run.
     facts.reason = facts.state == "PENDING" ? get(row, "Reason") : "";

@@ -15,7 +15,6 @@ struct Job {
     UnixMillis submitted = 0; // By the controller's clock; a requeue renews it.
     UnixMillis ended = 0;
     SlurmJob facts;
-    bool from_controller = false; // From scontrol, which alone counts restarts.
     // Accounting heard of a step or of the end before it heard of the job, and made up a row: root's, and
     // in no array. Only its id, submission, outcome and steps are true.
     bool stand_in = false;

@@ -110,14 +110,14 @@ TEST(what_accounting_may_have_changed_is_not_taken_at_its_word)
 {
     Evidence piped = without_records("FAILED", 13, 0, {"swhy: job 7: sort was killed by SIGPIPE on n2"});
     EXPECT(!contains(join(cause_of(piped).evidence, " "), "141"));
-    piped.slurm->only_accounted = true;
+    piped.slurm->source = SlurmJob::Source::accounting;
     EXPECT_HAS(join(cause_of(piped).evidence, " "), "code 141");
     EXPECT_HAS(cause_of(piped).evidence.back(), "sort was killed");
 
     Evidence named = evidence_of("step-has-its-own-time-limit");
     for (Record& record : named.records)
         record.job_name = "実験";
-    named.slurm->only_accounted = true;
+    named.slurm->source = SlurmJob::Source::accounting;
     named.slurm->name = "??";
     EXPECT_EQ(verdict_of(named).name, "実験");
     named.slurm->name = "renamed";

@@ -104,6 +104,28 @@ TEST(an_earlier_array_with_the_same_id_adds_no_task)
     EXPECT(answer["rerun"].is_null());
 }
 
+TEST(a_code_that_sacct_lowered_by_128_does_not_disown_the_records)
+{
+    const TestStore stored;
+    stored.put(make_record(7, "batch", "n1", {.code = 139}));
+    swhy_set(stored.context, "slurm", "on");
+    stored.scratch.write("bin/scontrol", "#!/bin/sh\necho Invalid job id >&2; exit 1\n", 0755);
+    setenv("PATH", (stored.scratch.path("bin") + ":/usr/bin:/bin").c_str(), 1);
+    // By the controller's clock the job was submitted just after its records end, which may be skew.
+    const auto steps_known_beside = [&](int accounted_code) {
+        stored.scratch.write("bin/sacct",
+                             format("#!/bin/sh\ntr '|' '\\037' <<END\n"
+                                    "JobID|JobIDRaw|UID|State|ExitCode|NodeList|Submit|JobName\n"
+                                    "7|7|{}|FAILED|{}:0|n1|{}|work\nEND\n",
+                                    geteuid(), accounted_code, new_year / 1000 + 70),
+                             0755);
+        return stored.explain("7")["steps"].items().size();
+    };
+    EXPECT_EQ(steps_known_beside(139), 1);
+    EXPECT_EQ(steps_known_beside(11), 1);
+    EXPECT_EQ(steps_known_beside(12), 0);
+}
+
 TEST(a_heterogeneous_job_s_cause_is_its_deepest)
 {
     const TestStore stored;

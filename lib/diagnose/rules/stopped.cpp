@@ -121,7 +121,7 @@ Finding requested(const Story& story, const Stop& stop)
                                         by.uid, subject(stop), after_how_long(story, stop)));
     else if (lost_its_dependency(story)) {
         cause.summary = "cancelled, since a dependency has failed";
-        if (story.slurm()->only_accounted)
+        if (story.slurm()->only_accounted())
             cause.confidence = Confidence::likely;
     }
     else

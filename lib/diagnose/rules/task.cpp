@@ -143,7 +143,7 @@ std::optional<Finding> signal_by_convention(const Story& story, int code)
 bool may_stand_for_signal(const SlurmJob& job)
 {
     const int code = job.exit_code;
-    return job.only_accounted &&
+    return job.only_accounted() &&
            (is_fault_signal(code) || code == SIGKILL || code == SIGPIPE || code == SIGTERM);
 }
 
