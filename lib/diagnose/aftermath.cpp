@@ -157,8 +157,8 @@ void add_skipped_line(const Story& story, const Finding& cause, std::vector<Find
 {
     const bool may_follow = cause.kind == Kind::task_exit || name_of(cause.kind).starts_with("runtime.");
     const auto complaint = may_follow ? first_complaint_of_shell(story) : std::nullopt;
-    const auto error = last_error(story);
-    if (!complaint || !error || (error->log == complaint->log && error->index <= complaint->index))
+    const auto error = complaint ? last_error(story) : std::nullopt;
+    if (!complaint || !error || (error->log == complaint->log && !error->follows(*complaint)))
         return;
     const auto quotes_it = [&](const std::string& sentence) {
         return contains(sentence, complaint->excerpt());

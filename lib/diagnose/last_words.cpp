@@ -48,11 +48,6 @@ std::optional<LogMatch> find_first(const Story& story, const std::function<bool(
     return std::nullopt;
 }
 
-bool is_later(const LogMatch& one, const LogMatch& other)
-{
-    return one.log == other.log && one.index > other.index;
-}
-
 std::string quote_as_last(const LogMatch& last)
 {
     return format("The job's last line in {} is: {}", base_name(last.log->path), last.excerpt());
@@ -106,7 +101,7 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     const auto last = last_line(story, cleanups);
     // An error may be one that the script dealt with, long before it chose to exit.
     const bool script_chose = failure.record->is_batch() && failure.record->traced && !failure.child;
-    if (last && failure.ending().signal == 0 && (!error || (script_chose && is_later(*last, *error)))) {
+    if (last && failure.ending().signal == 0 && (!error || (script_chose && last->follows(*error)))) {
         Strings quotes{quote_as_last(*last)};
         if (error)
             quotes.push_back("Earlier, " + error->quote());
@@ -116,9 +111,9 @@ Strings quote_last_words(const Story& story, const Failure& failure)
         return {};
     Strings quotes{error->quote()};
     const auto before = last_line(story, {failure.program()});
-    if (before && is_cleanup_tool(failure.program()) && is_later(*error, *before))
+    if (before && is_cleanup_tool(failure.program()) && error->follows(*before))
         quotes.push_back("Earlier, " + before->quote());
-    else if (last && failure.record->is_batch() && failure.ending().code == 1 && is_later(*last, *error))
+    else if (last && failure.record->is_batch() && failure.ending().code == 1 && last->follows(*error))
         quotes.push_back(quote_as_last(*last));
     return quotes;
 }

@@ -5,8 +5,8 @@
 
 namespace swhy {
 
-// Both pass over Slurm's and swhy's lines, and those that one of the `ignored` programs signed, as in "cp:
-// cannot stat".
+// Both pass over Slurm's and swhy's lines, and those that one of the `ignored` programs signed, as in
+// "cp: cannot stat".
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored = {});
 // A reason need not read like an error, as in `echo "set DATA first"; exit 1`.
 std::optional<LogMatch> last_line(const Story& story, const Strings& ignored = {});

@@ -21,6 +21,7 @@ struct LogMatch {
     std::size_t index = 0;
 
     const std::string& line() const { return log->lines[index]; }
+    bool follows(const LogMatch& other) const { return log == other.log && index > other.index; }
     std::string excerpt() const;
     // A sentence of evidence that quotes the line.
     std::string quote() const;
