@@ -35,7 +35,7 @@ public:
     // `span`: the search ends this long before the latest job found.
     Status run(std::size_t limit, UnixMillis since, std::optional<UnixMillis> span)
     {
-        const auto areas = store::find_areas(session_.config, session_.user());
+        const auto& areas = session_.areas_of(session_.user());
         const auto folders = store::recent_folders(areas, session_.options.cluster, since, limit);
         std::size_t done = 0;
         for (const store::JobFolder& folder : folders) {
@@ -152,7 +152,7 @@ std::optional<Target> job_that_wrote(Session& session, const std::string& path)
     struct stat status {};
     if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode))
         return std::nullopt;
-    const auto areas = store::find_areas(session.config, session.reads_all ? status.st_uid : session.user());
+    const auto& areas = session.areas_of(session.reads_all ? status.st_uid : session.user());
     const std::string full_path = real_path(path);
     // A job's last record is written when its output is complete.
     const auto folders = store::recent_folders(areas, session.options.cluster,

@@ -53,11 +53,18 @@ Session::Owner Session::owner_in_view() const
     return reads_all ? options.user : geteuid();
 }
 
+const store::Claims& Session::claims_of(Owner owner)
+{
+    if (!claims_.contains(owner))
+        claims_.emplace(owner, store::find_claims(config, owner));
+    return claims_.at(owner);
+}
+
 const std::vector<store::Area>& Session::areas_of(Owner owner)
 {
     const auto [entry, added] = areas_.try_emplace(owner);
     if (added)
-        entry->second = store::find_areas(config, owner);
+        entry->second = store::find_areas(claims_of(owner), owner);
     return entry->second;
 }
 
@@ -66,7 +73,7 @@ const Strings& Session::barriers_to(Owner owner)
     const auto [entry, added] = barriers_.try_emplace(owner);
     // Whoever names a journal may well have no store.
     if (added && !options.journal)
-        entry->second = store::find_barriers(config, owner, areas_of(owner));
+        entry->second = store::find_barriers(claims_of(owner), areas_of(owner));
     return entry->second;
 }
 

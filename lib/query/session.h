@@ -23,6 +23,7 @@ public:
     using Owner = std::optional<std::uint32_t>; // None is every user.
     // Every user, for a caller who reads all and named nobody.
     Owner owner_in_view() const;
+    const store::Claims& claims_of(Owner owner);
     const std::vector<store::Area>& areas_of(Owner owner);
     const std::vector<store::Area>& areas() { return areas_of(owner_in_view()); }
     // Why their records in the store are out of reach, if they are.
@@ -50,6 +51,7 @@ public:
 private:
     std::optional<slurm::Client> client(const std::string& cluster, std::size_t in_hand) const;
 
+    std::map<Owner, store::Claims> claims_;
     std::map<Owner, std::vector<store::Area>> areas_;
     std::map<Owner, Strings> barriers_;
     std::optional<slurm::Jobs> queue_;

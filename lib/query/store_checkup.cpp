@@ -48,39 +48,33 @@ std::string shell_word(const std::string& path)
     return word + "'";
 }
 
-std::string with_others(std::size_t count, const std::string& command_for_first)
+std::string with_others(std::size_t count, const std::string& command_for_first, std::string lead = "")
 {
-    return count == 1 ? command_for_first : "For each, as for the first: " + command_for_first;
+    if (count > 1)
+        lead += lead.empty() ? "For each, as for the first" : ", for each as for the first";
+    return lead.empty() ? command_for_first : format("{}: {}", lead, command_for_first);
 }
 
 std::string fix_for(const std::vector<store::Distrusted>& folders)
 {
     const std::string path = shell_word(folders[0].path);
-    const std::string each = folders.size() == 1 ? "" : ", do for each as for the first";
     switch (folders[0].reason) {
     case store::Distrusted::Reason::link:
         return "Put the folder itself there, or remove the link.";
     case store::Distrusted::Reason::open_to_all:
-        return format("If nobody has tampered with the records{}: chmod -R g-w,o-rwx {}", each, path);
+        return with_others(folders.size(), "chmod -R g-w,o-rwx " + path,
+                           "If nobody has tampered with the records");
     case store::Distrusted::Reason::foreign:
         break;
     }
-    return format("A folder that another user made can be removed. If a copy or a restore changed the "
-                  "owner{}: chown -hR {} {}",
-                  each, folders[0].claimed_user, path);
-}
-
-std::optional<gid_t> group_that_reads(const std::string& store)
-{
-    struct stat status {};
-    const bool shared = stat(store.c_str(), &status) == 0 && (status.st_mode & S_ISGID);
-    return shared ? std::optional(status.st_gid) : std::nullopt;
+    return with_others(
+        folders.size(), format("chown -hR {} {}", folders[0].claimed_user, path),
+        "A folder that another user made can be removed. If a copy or a restore changed the owner");
 }
 
 // A line for each kind of flaw, or a folder that any user can make would hide the others.
-std::vector<Checkup> check_users_folders(Session& session)
+std::vector<Checkup> check_users_folders(Session& session, std::optional<gid_t> readers)
 {
-    const auto readers = group_that_reads(session.config.store);
     Strings locked;
     Strings closed_to_readers;
     for (const store::Area& area : session.areas()) {
@@ -109,8 +103,9 @@ std::vector<Checkup> check_users_folders(Session& session)
                  format("chgrp -hR {0} {1} && chmod -R g+rX {1} && find {1} -type d -exec chmod g+s {{}} +",
                         *readers, shell_word(closed_to_readers[0])))});
     std::map<store::Distrusted::Reason, std::vector<store::Distrusted>> by_reason;
-    for (store::Distrusted& folder : store::find_distrusted(session.config, session.owner_in_view()))
-        by_reason[folder.reason].push_back(std::move(folder));
+    if (const store::Claims& claims = session.claims_of(session.owner_in_view()))
+        for (store::Distrusted& folder : store::find_distrusted(*claims))
+            by_reason[folder.reason].push_back(std::move(folder));
     for (const auto& [reason, folders] : by_reason)
         flaws.push_back(
             {Grade::warning,
@@ -119,24 +114,9 @@ std::vector<Checkup> check_users_folders(Session& session)
     return flaws;
 }
 
-Checkup check_top_folder(const Config& config)
+Checkup check_top_folder(const Config& config, const struct stat& status)
 {
     const std::string& path = config.store;
-    if (config.unreadable)
-        return {Grade::unknown, "Only swhy.toml can say where it is.",
-                "Run this again when that can be read."};
-    if (path.empty())
-        return {Grade::warning,
-                "None is configured, so records go to ~/.local/state/swhy of each user, where "
-                "support staff and swhy nodes do not see them.",
-                "Make a folder with mode 1777 on a shared filesystem, and set store in swhy.toml."};
-    struct stat status {};
-    if (stat(path.c_str(), &status) != 0)
-        return {Grade::fault, system_error(path).message + ". Records wait in the nodes' spools.",
-                format("Mount it, or make it: install -d -m 1777 {}", path)};
-    if (!S_ISDIR(status.st_mode))
-        return {Grade::fault, path + " is not a folder.",
-                "Set store in swhy.toml to a folder with mode 1777."};
     const bool shared = (status.st_mode & S_ISGID) != 0;
     if ((status.st_mode & 01777) != 01777)
         return {Grade::fault,
@@ -169,11 +149,31 @@ Checkup check_top_folder(const Config& config)
 
 std::vector<Checkup> check_up_store(Session& session)
 {
-    Checkup top = check_top_folder(session.config);
-    if (top.status == Grade::ok)
-        if (auto flaws = check_users_folders(session); !flaws.empty())
-            return flaws;
-    return {std::move(top)};
+    const std::string& path = session.config.store;
+    if (session.config.unreadable)
+        return {
+            {Grade::unknown, "Only swhy.toml can say where it is.", "Run this again when that can be read."}};
+    if (path.empty())
+        return {{Grade::warning,
+                 "None is configured, so records go to ~/.local/state/swhy of each user, where "
+                 "support staff and swhy nodes do not see them.",
+                 "Make a folder with mode 1777 on a shared filesystem, and set store in swhy.toml."}};
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0)
+        return {{Grade::fault, system_error(path).message + ". Records wait in the nodes' spools.",
+                 format("Mount it, or make it: install -d -m 1777 {}", path)}};
+    if (!S_ISDIR(status.st_mode))
+        return {
+            {Grade::fault, path + " is not a folder.", "Set store in swhy.toml to a folder with mode 1777."}};
+
+    Checkup top = check_top_folder(session.config, status);
+    const bool sound = top.status == Grade::ok;
+    // While the store has a fault, its group may be the wrong one.
+    std::vector<Checkup> lines = check_users_folders(
+        session, sound && (status.st_mode & S_ISGID) ? std::optional(status.st_gid) : std::nullopt);
+    if (!sound || lines.empty())
+        lines.insert(lines.begin(), std::move(top));
+    return lines;
 }
 
 } // namespace swhy::query

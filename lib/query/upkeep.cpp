@@ -4,7 +4,6 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "query/shares.h"
-#include "store/barriers.h"
 #include "store/prune.h"
 #include "store/read.h"
 
@@ -61,10 +60,9 @@ private:
     Explainer explainer_;
 };
 
-Status require_store(const Config& config)
+Status require_store(const store::Claims& claims)
 {
-    const auto readable = store::check_store(config);
-    return readable ? readable : Error{"cannot read the store " + readable.error().message};
+    return claims ? Status(Done{}) : Error{"cannot read the store " + claims.error().message};
 }
 
 } // namespace
@@ -74,7 +72,8 @@ Result<Value> nodes(Session& session)
     if (auto allowed = session.check_user(); !allowed)
         return allowed.error();
     const Options& options = session.options;
-    if (auto readable = require_store(session.config); !readable && !options.journal)
+    if (auto readable = require_store(session.claims_of(session.owner_in_view()));
+        !readable && !options.journal)
         return readable.error();
     const UnixMillis since = options.start(7 * one_day);
     const std::string& cluster =
@@ -129,12 +128,13 @@ Result<Value> prune(Session& session, bool dry_run)
     if (!config.problems.empty() && !options.since)
         return Error{
             "nothing was pruned, because the configuration has a fault; mend it, or pass --older-than"};
-    if (auto readable = require_store(config); !readable)
+    const Session::Owner owner = root ? options.user : geteuid();
+    if (auto readable = require_store(session.claims_of(owner)); !readable)
         return readable.error();
 
     const bool keep_all = config.keep_days == 0 && !options.since;
     const UnixMillis before = keep_all ? 0 : options.start(config.keep_days * one_day);
-    const auto areas = store::find_areas(config, root ? options.user : geteuid());
+    const std::vector<store::Area>& areas = session.areas_of(owner);
     store::Pruned pruned;
     for (const store::Area& area : areas) {
         options.progress(&area - areas.data(), areas.size());
@@ -143,7 +143,7 @@ Result<Value> prune(Session& session, bool dry_run)
     Value answer;
     answer.set("before", before).set("dry_run", dry_run).set("jobs", pruned.jobs).set("files", pruned.files);
     answer.set("bytes", pruned.size).set("problems", encode_full(pruned.problems));
-    answer.set("missing", encode_full(session.barriers_to(root ? options.user : geteuid())));
+    answer.set("missing", encode_full(session.barriers_to(owner)));
     return answer;
 }
 

@@ -25,17 +25,17 @@ std::string why_distrusted(const Distrusted& folder)
 
 } // namespace
 
-std::vector<Distrusted> find_distrusted(const Config& config, std::optional<std::uint32_t> user)
+std::vector<Distrusted> find_distrusted(const std::vector<Claim>& claims)
 {
     std::vector<Distrusted> found;
-    for (Claim& claim : find_claims(config, user)) {
+    for (const Claim& claim : claims) {
         const struct stat& status = claim.status;
         if (is_own_folder(status, claim.user) || !(S_ISDIR(status.st_mode) || S_ISLNK(status.st_mode)))
             continue;
         const Reason reason = S_ISLNK(status.st_mode)       ? Reason::link
                               : status.st_uid != claim.user ? Reason::foreign
                                                             : Reason::open_to_all;
-        found.push_back({std::move(claim.path), reason, claim.user, status.st_uid});
+        found.push_back({claim.path, reason, claim.user, status.st_uid});
     }
     return found;
 }
@@ -46,19 +46,11 @@ std::string in_words(const std::vector<Distrusted>& folders)
                   folders.size() == 1 ? "it" : "the first", why_distrusted(folders[0]));
 }
 
-Status check_store(const Config& config)
-{
-    if (config.store.empty())
-        return Done{};
-    const auto names = list_folder(config.store);
-    return names ? Status(Done{}) : names.error();
-}
-
-Strings find_barriers(const Config& config, std::optional<std::uint32_t> user, const std::vector<Area>& areas)
+Strings find_barriers(const Claims& claims, const std::vector<Area>& areas)
 {
     constexpr std::string_view remedy = "an admin gets the fix from swhy doctor";
-    if (const auto readable = check_store(config); !readable)
-        return {format("the store, which cannot be read: {}", readable.error().message)};
+    if (!claims)
+        return {format("the store, which cannot be read: {}", claims.error().message)};
     Strings closed;
     for (const Area& area : areas) {
         const ActingAs acting(area.owner, area.group);
@@ -69,7 +61,7 @@ Strings find_barriers(const Config& config, std::optional<std::uint32_t> user, c
     if (!closed.empty())
         barriers.push_back(format("the records in {}, which you may not read: {}",
                                   first_and_others(closed[0], closed.size()), remedy));
-    if (const auto distrusted = find_distrusted(config, user); !distrusted.empty())
+    if (const auto distrusted = find_distrusted(*claims); !distrusted.empty())
         barriers.push_back(format("any records in {}: {}", in_words(distrusted), remedy));
     return barriers;
 }

@@ -15,19 +15,14 @@ struct Distrusted {
     uid_t holder = 0;
 };
 
-// With no user: every user's.
-std::vector<Distrusted> find_distrusted(const Config& config, std::optional<std::uint32_t> user);
+std::vector<Distrusted> find_distrusted(const std::vector<Claim>& claims);
 
 // "PATH, since it belongs to bob and not to alice". There must be one.
 std::string in_words(const std::vector<Distrusted>& folders);
 
-// Fails if a store is configured and cannot be listed.
-Status check_store(const Config& config);
-
-// What keeps the caller from that user's records, given the user's areas. Each is worded for an answer's
-// `missing`.
-Strings find_barriers(const Config& config, std::optional<std::uint32_t> user,
-                      const std::vector<Area>& areas);
+// What keeps the caller from the records behind these claims, given the areas among them. Each is worded for
+// an answer's `missing`.
+Strings find_barriers(const Claims& claims, const std::vector<Area>& areas);
 
 // "PATH", or "PATH and 2 other folders".
 std::string first_and_others(const std::string& first, std::size_t count);

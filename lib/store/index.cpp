@@ -50,11 +50,15 @@ UnixMillis modified_at(const struct stat& status)
            status.st_mtim.tv_nsec / 1'000'000;
 }
 
-std::vector<Claim> find_claims(const Config& config, std::optional<std::uint32_t> user)
+Claims find_claims(const Config& config, std::optional<std::uint32_t> user)
 {
     std::vector<Claim> claims;
-    for (const std::string& name :
-         config.store.empty() ? Strings() : list_folder(config.store).value_or({})) {
+    if (config.store.empty())
+        return claims;
+    const auto names = list_folder(config.store);
+    if (!names)
+        return names.error();
+    for (const std::string& name : *names) {
         const auto claimed = claimed_user(name);
         if (!claimed || (user && claimed != user))
             continue;
@@ -67,10 +71,16 @@ std::vector<Claim> find_claims(const Config& config, std::optional<std::uint32_t
 
 std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user)
 {
+    return find_areas(find_claims(config, user), user);
+}
+
+std::vector<Area> find_areas(const Claims& claims, std::optional<std::uint32_t> user)
+{
     std::vector<Area> areas;
-    for (Claim& claim : find_claims(config, user))
-        if (is_own_folder(claim.status, claim.user))
-            areas.push_back({claim.user, claim.status.st_gid, std::move(claim.path)});
+    if (claims)
+        for (const Claim& claim : *claims)
+            if (is_own_folder(claim.status, claim.user))
+                areas.push_back({claim.user, claim.status.st_gid, claim.path});
 
     const std::uint32_t resident = user.value_or(geteuid());
     const auto identity = geteuid() == 0 && resident != 0 ? identity_of(resident) : std::nullopt;

@@ -15,8 +15,11 @@ struct Claim {
     struct stat status {};
 };
 
+// Fails if a store is configured and cannot be listed.
+using Claims = Result<std::vector<Claim>>;
+
 // With no user: every user's.
-std::vector<Claim> find_claims(const Config& config, std::optional<std::uint32_t> user);
+Claims find_claims(const Config& config, std::optional<std::uint32_t> user);
 
 // One user's folder, in the store or at home.
 struct Area {
@@ -27,6 +30,8 @@ struct Area {
 
 // With no user: every user's in the store, and the caller's at home.
 std::vector<Area> find_areas(const Config& config, std::optional<std::uint32_t> user);
+// The same, given that user's claims.
+std::vector<Area> find_areas(const Claims& claims, std::optional<std::uint32_t> user);
 
 // A record that has not been parsed yet.
 struct Item : FileName {

@@ -282,6 +282,22 @@ setup_file() {
     done
 }
 
+@test "the doctor counts warnings in its headline, and tells of users' folders beside the store's own fault" {
+    mkdir "$STORE"/{77,78}
+    run on login swhy doctor
+    headline=${lines[0]}
+    chmod o-t "$STORE"
+    run on login swhy doctor --json
+    chmod o+t "$STORE"
+    checks=$(jq -c '.checks[] | select(.check == "store")' <<<"$output")
+    bash -c "$(jq -r 'select(.status == "warning") | .fix | sub(".*: "; "")' <<<"$checks")"
+    owners=$(stat -c %u "$STORE"/{77,78} | sort | xargs) && rmdir "$STORE"/{77,78}
+    assert_matches "$headline" ': no fault, but [1-9][0-9]* warnings?$'
+    assert_equal "$(jq -r .status <<<"$checks" | xargs)" 'fault warning'
+    assert_matches "$checks" 'and 1 other folder.*for each as for the first'
+    assert_matches "$owners" '^0 7[78]$'
+}
+
 @test "a folder's name stays text in the doctor's fix" {
     local odd="$STORE/77.a b;'\$(touch ran)"
     as bob mkdir "$odd"
