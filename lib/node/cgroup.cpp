@@ -155,6 +155,15 @@ OomScope StepCgroup::oom_scope() const
     return reached(job_) || reached(step_) ? OomScope::job : OomScope::node;
 }
 
+bool StepCgroup::is_frozen() const
+{
+    if (tracker_.empty())
+        return false;
+    // Only v1 has the first file. FREEZING counts, since one process that cannot be frozen keeps it so.
+    const std::string state = read_value(tracker_ + "/freezer.state");
+    return state.empty() ? number_in(tracker_ + "/cgroup.freeze") == 1 : state != "THAWED";
+}
+
 std::optional<std::vector<pid_t>> StepCgroup::processes() const
 {
     if (tracker_.empty())

@@ -29,6 +29,8 @@ public:
     std::uint32_t oom_kills() const;
     // Which limit was reached, as far as the cgroups' counters tell.
     OomScope oom_scope() const;
+    // As Slurm suspends a step, where a cgroup tracks its processes.
+    bool is_frozen() const;
     // Nothing where no cgroup tracks the step's processes.
     std::optional<std::vector<pid_t>> processes() const;
 

@@ -237,8 +237,31 @@ void Sampler::read_sockets(std::vector<Seen>& processes, Seconds interval, Sampl
     });
 }
 
+// A frozen process looks as if it hung on a filesystem, so an earlier look stands.
+void Sampler::note_suspension(Seconds now, Activity& activity)
+{
+    Seconds interval = now - last_.at;
+    // Slurm sends SIGTSTP this long before it freezes a step.
+    constexpr Seconds grace = 2;
+    if (const auto look = std::exchange(before_stop_, std::nullopt)) {
+        interval += std::min(last_.at - look->at, grace);
+        activity.processes = look->processes;
+    }
+    last_.at = now;
+    last_.suspended += interval;
+    for (auto& [pid, tracked] : tracked_) {
+        tracked.last_cpu += interval;
+        tracked.last_data += interval;
+    }
+    activity.samples.push_back(last_);
+    thin_samples(activity.samples);
+    activity.seen_at = now;
+}
+
 void Sampler::sample(const StepCgroup& cgroup, Seconds now, Record& record)
 {
+    if (cgroup.is_frozen())
+        return note_suspension(now, record.activity);
     scan_programs(cgroup, now, record);
     const Seconds interval = now - last_.at;
     Sample sample = last_;
@@ -263,6 +286,11 @@ void Sampler::sample(const StepCgroup& cgroup, Seconds now, Record& record)
     Activity& activity = record.activity;
     activity.samples.push_back(sample);
     thin_samples(activity.samples);
+    const auto is_stopped = [](const Seen& process) { return process.state.wait == Wait::stopped; };
+    if (std::none_of(seen.begin(), seen.end(), is_stopped))
+        before_stop_.reset();
+    else if (!before_stop_)
+        before_stop_ = Look{activity.seen_at, std::move(activity.processes)};
     activity.seen_at = now;
     activity.process_count = static_cast<std::uint32_t>(seen.size());
     activity.processes.clear();

@@ -35,6 +35,10 @@ private:
         Seconds last_cpu = 0;
         Seconds last_data = 0;
     };
+    struct Look {
+        Seconds at = 0;
+        std::vector<ProcessState> processes;
+    };
     struct Seen {
         ProcessState state;
         Descriptors descriptors;
@@ -45,6 +49,7 @@ private:
     void track(const std::vector<pid_t>& pids, Seconds now);
     void scan(pid_t pid, Tracked& tracked, Seconds now, Record& record);
     std::optional<Seen> look_at(pid_t pid, Tracked& tracked, Seconds interval, Sample& sample) const;
+    void note_suspension(Seconds now, Activity& activity);
     void read_sockets(std::vector<Seen>& processes, Seconds interval, Sample& sample, Record& record);
 
     pid_t stepd_;
@@ -54,6 +59,7 @@ private:
     std::map<std::uint64_t, Bytes> socket_bytes_;
     Strings mpi_programs_;
     Sample last_;
+    std::optional<Look> before_stop_; // While a process is stopped: the last look at which none was.
 };
 
 // Keeps a series within its bound: old samples grow sparse, and the recent stay dense.

@@ -81,7 +81,7 @@ void describe(Fields& field, Memory& memory)
 void describe(Fields& field, Sample& sample)
 {
     field("at", sample.at)("cpu", sample.cpu)("io", sample.io)("network", sample.network);
-    field("memory", sample.memory);
+    field("memory", sample.memory)("suspended", sample.suspended);
 }
 
 void describe(Fields& field, ProcessState& process)

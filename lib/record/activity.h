@@ -116,6 +116,9 @@ struct Sample {
     Bytes io = 0;
     Bytes network = 0;
     Bytes memory = 0; // Without page cache.
+    Seconds suspended = 0;
+
+    Seconds time_to_run() const { return at - suspended; }
 };
 
 enum class Wait {
