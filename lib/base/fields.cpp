@@ -50,6 +50,12 @@ bool Coding::wrong_type(const Value& value, std::string_view key, std::string_vi
     return false;
 }
 
+bool Coding::out_of_range(const Value& value, std::string_view key, bool is_negative)
+{
+    report(*this, value, format("{} {}", shown(key), is_negative ? "must not be negative" : "is too large"));
+    return false;
+}
+
 void Coding::unknown_name(const Value& value, std::string_view key, EnumNames names)
 {
     if (!strict)
@@ -104,8 +110,10 @@ bool read(const Value& from, std::string_view key, double& to, Coding& coding)
 {
     // The bound keeps later conversions to integers defined.
     const auto number = from.number();
-    if (!number || !(std::fabs(*number) < 1e15))
-        return coding.wrong_type(from, key, number ? "a number within range" : "a number");
+    if (!number)
+        return coding.wrong_type(from, key, "a number");
+    if (!(std::fabs(*number) < 1e15))
+        return coding.out_of_range(from, key, false);
     to = *number;
     return true;
 }

@@ -45,6 +45,7 @@ struct Coding {
     std::vector<Problem> problems;
 
     bool wrong_type(const Value& value, std::string_view key, std::string_view expected);
+    bool out_of_range(const Value& value, std::string_view key, bool is_negative);
     void unknown_name(const Value& value, std::string_view key, EnumNames names);
 };
 
@@ -147,8 +148,10 @@ bool read(const Value& from, std::string_view key, T& to, Coding& coding)
     }
     else if constexpr (std::is_integral_v<T>) {
         const auto number = from.integer();
-        if (!number || !std::in_range<T>(*number))
-            return coding.wrong_type(from, key, number ? "a number within range" : "a whole number");
+        if (!number)
+            return coding.wrong_type(from, key, "a whole number");
+        if (!std::in_range<T>(*number))
+            return coding.out_of_range(from, key, std::is_unsigned_v<T> && *number < 0);
         to = static_cast<T>(*number);
     }
     else if constexpr (is_optional<T>) {

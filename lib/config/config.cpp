@@ -126,8 +126,10 @@ void check_values(const Value& document, Config& config, std::vector<Problem>& p
     const auto need_absolute = [&](const char* key, std::string& path, const std::string& fallback) {
         if (path.starts_with('/') || path == fallback)
             return;
-        problems.push_back({document[key].line, format("{} must be an absolute path, such as \"/{}\"", key,
-                                                       printable(clip(path, 60)))});
+        const std::string hint = path.starts_with('~') || path.starts_with('$')
+                                     ? "; ~ and variables are not filled in"
+                                     : format(", such as \"/{}\"", printable(clip(path, 60)));
+        problems.push_back({document[key].line, format("{} must be an absolute path{}", key, hint)});
         path = fallback;
     };
     if (has_unknown_mode(document))

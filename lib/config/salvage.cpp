@@ -107,6 +107,9 @@ Problem explain_slip(const Problem& slip, const Strings& lines, SettingCheck obj
     if (const auto start = find_open_list(lines, index))
         return {static_cast<int>(*start + 1), "a bracket or a quote that opens here is not closed"};
     const std::string_view line = index < lines.size() ? std::string_view(lines[index]) : "";
+    if (trim(line).starts_with("[netif]") && contains(slip.message, "redefine"))
+        return {slip.line,
+                "netif is set above already; keep one [netif], and in it write default = \"SPEC\""};
     const std::string_view value = trim(after(line, "=", "#"));
     if (value.starts_with("\u201c") || value.starts_with("\u201d") || value.starts_with("\u2018"))
         return {slip.line, "these quotes are curly; use straight ones (\")"};

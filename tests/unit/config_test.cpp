@@ -236,3 +236,10 @@ TEST(a_named_file_must_exist)
 {
     EXPECT_HAS(load_config("/no/such/swhy.toml").problems.at(0), "No such file");
 }
+
+TEST(slips_that_follow_from_the_manual_get_their_own_hint)
+{
+    EXPECT_HAS(parse_config("netif = \"ib0\"\n[netif]\nexclude = []\n", "f").problems.at(0),
+               "f:2: netif is set above");
+    EXPECT_HAS(parse_config("store = \"~/swhy\"\n", "f").problems.at(0), "~ and variables are not filled in");
+}

@@ -41,7 +41,7 @@ TEST(bad_records_are_refused_with_a_reason)
 {
     EXPECT_HAS(parse_record(serialize(ended_by(0)).substr(0, 40)).error().message, "truncated");
     EXPECT_HAS(parse_record(R"({"format":2,"key":{}})").error().message, "later release");
-    EXPECT_HAS(parse_record(R"({"format":1,"key":{"job":-1}})").error().message, "job must be");
+    EXPECT_HAS(parse_record(R"({"format":1,"key":{"job":-1}})").error().message, "job must not be negative");
     EXPECT_HAS(parse_record(std::string(largest_record + 1, ' ')).error().message, "4 MiB");
 }
 
