@@ -231,7 +231,7 @@ std::string job_title(const Value& answer)
     const std::string& job = answer["job"].text();
     const std::string name = clip(answer["name"].text(), 40);
     if (answer["user"].is_null())
-        return job == "-"                                                   ? "The log"
+        return job == "-"                                                   ? "Standard input"
                : job.find_first_not_of("0123456789_+") == std::string::npos ? "Job " + job
                                                                             : std::string(base_name(job));
     if (contains(job, ",") && !contains(job, "["))

@@ -1,5 +1,6 @@
 #include "api/answer.h"
 #include "config/built_in.h"
+#include "query/checkup.h"
 #include "query/outcome.h"
 
 using namespace swhy;
@@ -12,7 +13,7 @@ const char* swhy_version()
 swhy_context* swhy_new(const char* config_file)
 try {
     Config config = config_file ? load_config(config_file) : load_default_config();
-    std::string problems = join(config.problems, "\n");
+    std::string problems = join(query::problems_of(config), "\n");
     return new swhy_context{.config = std::move(config), .problems = std::move(problems)};
 }
 catch (const std::exception&) {

@@ -124,6 +124,12 @@ bool contains(std::string_view text, std::string_view part)
            (!text.empty() && memmem(text.data(), text.size(), part.data(), part.size()) != nullptr);
 }
 
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts)
+{
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](std::string_view part) { return contains(text, part); });
+}
+
 bool contains(const Strings& list, std::string_view item)
 {
     return std::find(list.begin(), list.end(), item) != list.end();

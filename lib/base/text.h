@@ -29,6 +29,7 @@ std::string join(const Strings& parts, std::string_view separator);
 std::string join_and(const Strings& parts);
 bool contains(std::string_view text, std::string_view part);
 bool contains(const Strings& list, std::string_view item);
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
 std::string lower(std::string_view text);
 // The same as lower(text).ends_with(lower_end), without the copy.
 bool ends_with_any_case(std::string_view text, std::string_view lower_end);

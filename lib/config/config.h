@@ -3,6 +3,8 @@
 
 #include "base/fields.h"
 
+#include <functional>
+
 namespace swhy {
 
 enum class Mode { on, record, off };
@@ -43,7 +45,7 @@ struct Config {
     NetifConfig netif;
     std::map<std::string, PartitionConfig, std::less<>> partitions;
 
-    // The site's [[runtime]], [[variable]] and [[signature]] rows, which load_table() reads.
+    // The site's [[runtime]], [[variable]] and [[signature]] rows, which decode_table() reads.
     Value runtime_rows;
     Value variable_rows;
     Value signature_rows;
@@ -77,27 +79,23 @@ struct Table {
 std::string locate(const Config& config, const Problem& problem);
 Value built_in_rows(const char* table_text, std::string_view key);
 
-// A row with a fault is left out.
+// A row with a fault is left out. `problem_of` may find one in a row that is well formed.
 template <class Row>
-Table<Row> decode_table(const Value& rows, const Config& config, Table<Row> table = {})
+Table<Row> decode_table(const Value& rows, const Config& config,
+                        const std::function<std::string(const Row&)>& problem_of = nullptr)
 {
+    Table<Row> table;
     for (const Value& item : rows.items()) {
         Row row{};
-        const auto problems = decode_strictly(item, row, top_level_keys);
+        auto problems = decode_strictly(item, row, top_level_keys);
+        if (std::string problem = problems.empty() && problem_of ? problem_of(row) : ""; !problem.empty())
+            problems.push_back({item.line, std::move(problem)});
         for (const Problem& problem : problems)
             table.problems.push_back(locate(config, problem));
         if (problems.empty())
             table.rows.push_back(std::move(row));
     }
     return table;
-}
-
-// The rows under [[key]] in a built-in table, after the site's.
-template <class Row>
-Table<Row> load_table(const char* table_text, std::string_view key, const Value& site_rows,
-                      const Config& config)
-{
-    return decode_table(built_in_rows(table_text, key), config, decode_table<Row>(site_rows, config));
 }
 
 } // namespace swhy

@@ -160,10 +160,7 @@ void add_skipped_line(const Story& story, const Finding& cause, std::vector<Find
     const auto error = complaint ? last_error(story) : std::nullopt;
     if (!complaint || !error || (error->log == complaint->log && !error->follows(*complaint)))
         return;
-    const auto quotes_it = [&](const std::string& sentence) {
-        return contains(sentence, complaint->excerpt());
-    };
-    if (std::none_of(cause.evidence.begin(), cause.evidence.end(), quotes_it))
+    if (!complaint->is_quoted_in(cause.evidence))
         found.push_back(
             {.kind = Kind::runtime_exec,
              .confidence = Confidence::likely,
@@ -293,8 +290,9 @@ Strings missing_evidence(const Story& story, const Finding& cause)
         });
     const bool ran = story.slurm() && !story.slurm()->nodes.empty() && !story.running;
     if (ran && story.evidence.records.empty() && cause.kind != Kind::none)
-        missing.emplace_back(
-            "the nodes' records: swhy was off there, or they have not arrived or were pruned");
+        missing.push_back(
+            format("the nodes' records: {}swhy was off there, or they have not arrived or were pruned",
+                   story.slurm()->batch ? "" : "it ran no step, "));
     if (lacks_failed_step(story))
         missing.emplace_back(
             "the records of the step that srun ran: swhy was off there, or they have not arrived");
@@ -326,7 +324,7 @@ Strings missing_evidence(const Story& story, const Finding& cause)
                                  absent.empty() ? "some nodes" : fold_hosts(absent)));
     }
     if (const SlurmJob* job = story.slurm();
-        cause.kind == Kind::cancel_requested && !lost_its_dependency(story)) {
+        cause.kind == Kind::cancel_requested && !lost_its_dependency(story) && !missed_its_deadline(story)) {
         if (!job || !job->accounted)
             missing.emplace_back("who cancelled it: only slurmctld's log has that, unless Slurm's accounting "
                                  "knows the job");

@@ -2,6 +2,8 @@
 
 #include "base/format.h"
 #include "diagnose/aftermath.h"
+#include "diagnose/last_words.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
@@ -61,6 +63,32 @@ Finding find_cause(const Story& story)
         if (auto cause = applies(rule.asked, story) ? rule.explain(story) : std::nullopt)
             return std::move(*cause);
     return rules::nothing_found(story);
+}
+
+// Any error can end in an exit or an abort, so such a row's line must be the last error or stand next to it.
+bool is_about_the_end(const Story& story, const LogMatch& match)
+{
+    constexpr std::size_t near = 5;
+    const auto error = last_error(story);
+    return match.index >= closing_start(*match.log) &&
+           (!error || error->log != match.log || error->index <= match.index + near);
+}
+
+void add_advice_of_signatures(const Story& story, Finding& cause)
+{
+    for (auto match = story.matches.rbegin(); match != story.matches.rend(); ++match) {
+        const Signature& row = *match->signature;
+        const bool may_have_aborted = cause.kind == Kind::task_crash && row.kind == Kind::task_exit;
+        if (row.advice.empty() || (row.kind != cause.kind && !may_have_aborted) ||
+            contains(cause.advice, row.advice))
+            continue;
+        const bool quoted = match->is_quoted_in(cause.evidence);
+        if (!quoted && (may_have_aborted || !row.runtime.empty() || !is_about_the_end(story, *match)))
+            continue;
+        if (!quoted)
+            cause.evidence.push_back(match->quote());
+        cause.advice.insert(cause.advice.begin(), row.advice);
+    }
 }
 
 void qualify_netif_advice(const Story& story, Finding& cause)
@@ -130,6 +158,7 @@ Verdict diagnose(const Evidence& evidence, const Signatures& signatures)
         story.first && story.first->inferred && !name_of(verdict.cause.kind).starts_with("oom.");
     if (explains_first && verdict.cause.confidence == Confidence::confirmed)
         verdict.cause.confidence = Confidence::likely;
+    add_advice_of_signatures(story, verdict.cause);
     qualify_netif_advice(story, verdict.cause);
     verdict.name = job_name(story);
     verdict.state = evidence.slurm ? evidence.slurm->state : implied_state(story, verdict.cause);

@@ -68,6 +68,7 @@ struct Evidence {
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 
     // A batch script's end cannot be explained without the steps that it ran.
+    bool is_log_alone() const { return records.empty() && !slurm; }
     bool is_of_one_step() const { return !only_step.empty() && only_step != "batch"; }
 };
 

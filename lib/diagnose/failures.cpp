@@ -128,6 +128,24 @@ std::string parent_name(const Record& record, const Death& death, const Task& ta
     return record.is_batch() ? "slurm_script" : Failure{&record, &task}.program();
 }
 
+// The outermost of the shells that passed this death on at once, as make's own shell does; or itself.
+const Death& last_to_pass_on(const Record& record, const Death& death)
+{
+    const Death* last = &death;
+    for (const Death& later : record.deaths)
+        if (later.pid == last->parent && !later.is_task && is_shell(later.program) &&
+            passes_on(last->end, later.end) && later.end.at >= last->end.at &&
+            later.end.at - last->end.at <= script_reaction)
+            last = &later;
+    return *last;
+}
+
+bool ran_under(const Failure& casualty, const Failure& failure)
+{
+    return casualty.record == failure.record && failure.child &&
+           last_to_pass_on(*casualty.record, *casualty.child).parent == failure.child->pid;
+}
+
 bool is_deliberate(const Death& death, const Task& task)
 {
     const auto& signal = death.signal;
@@ -351,14 +369,19 @@ std::optional<Failure> casualty_behind(const Story& story, const Failure& failur
     for (const Failure& casualty : find_casualties(story)) {
         const Record& record = *casualty.record;
         const Death& death = *casualty.child;
-        const bool under_script = is_shell(parent_name(record, death, *casualty.task));
-        const bool script_meant_it = under_script && death.signal && death.signal->origin == Origin::job;
+        const bool under_script =
+            is_shell(parent_name(record, last_to_pass_on(record, death), *casualty.task));
+        const bool script_meant_it = is_shell(parent_name(record, death, *casualty.task)) && death.signal &&
+                                     death.signal->origin == Origin::job;
         const Seconds gap = failure.at - casualty.at;
+        // make lets its other commands finish, however long they take.
+        const bool waits_for_others =
+            contains(Strings{"make", "gmake", "ninja"}, failure.program()) && ran_under(casualty, failure);
         // Its step must have lasted: one that ended well long before has nothing to do with this.
         const bool related = failure.at - story.timeline.at(record, record.elapsed) <= 10 * same_moment;
         if (&death != failure.child && !script_meant_it && related &&
             gap >= (&record == failure.record ? 0 : -same_moment) &&
-            gap <= (under_script ? script_reaction : program_reaction))
+            (gap <= (under_script ? script_reaction : program_reaction) || waits_for_others))
             return casualty;
     }
     return remote_exit_behind(story, failure);

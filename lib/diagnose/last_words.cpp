@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "diagnose/failures.h"
+#include "diagnose/log_ending.h"
 
 #include <algorithm>
 #include <functional>
@@ -10,33 +11,43 @@
 namespace swhy {
 namespace {
 
-// srun's lines are the job's only if it failed before it ran anything.
-bool is_own_line(const Story& story, std::string_view line, const Strings& ignored)
+// A launcher's or a runtime's word that something failed, which says nothing of what or why.
+bool only_passes_on(const std::string& line)
 {
-    const bool srun_failed = story.first && story.first->program() == "srun";
-    const std::string_view signer = base_name(line.substr(0, line.find(": ")));
-    return (srun_failed || signer != "srun") && signer != "swhy" && !contains(line, "slurmstepd") &&
-           !contains(ignored, signer);
+    return contains_any(lower(line),
+                        {"childfailederror", "error_file:", "end of error message", "with errorcode",
+                         "error termination", "above for error message", "above exception", "error stack:"});
 }
 
-bool reads_like_error(const std::string& line)
+// Not every exception of Python's has "Error" in its name.
+bool ends_traceback(const LogTail& log, std::size_t index)
 {
-    static const Strings marks = {"error",        "exception", "fatal", "assert",
-                                  "no such file", "not found", "denied"};
-    const std::string lowered = lower(line);
-    return std::any_of(marks.begin(), marks.end(),
-                       [&](const std::string& mark) { return contains(lowered, mark); });
+    std::size_t frames = index;
+    while (frames > 0 && is_indented(log.lines[frames - 1]))
+        --frames;
+    return frames > 0 && frames < index && !is_indented(log.lines[index]) &&
+           log.lines[frames - 1].starts_with("Traceback ");
 }
 
 std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bool errors_only)
 {
+    // The frames of a stack trace are indented, and do not count.
     constexpr std::size_t last_lines = 30;
+    std::optional<LogMatch> passed_on;
     for (const LogTail& log : story.evidence.logs)
-        for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();)
-            if (is_own_line(story, log.lines[index], ignored) &&
-                (!errors_only || reads_like_error(log.lines[index])))
+        for (std::size_t index = log.lines.size(), seen = 0;
+             index-- > closing_start(log) && seen < last_lines;) {
+            const std::string& line = log.lines[index];
+            seen += is_indented(line) ? 0 : 1;
+            if (!is_own_line(story, line, ignored) ||
+                (errors_only && !reads_like_error(line) && !ends_traceback(log, index)))
+                continue;
+            if (!errors_only || !only_passes_on(line))
                 return LogMatch{nullptr, &log, index};
-    return std::nullopt;
+            if (!passed_on)
+                passed_on = LogMatch{nullptr, &log, index};
+        }
+    return passed_on;
 }
 
 std::optional<LogMatch> find_first(const Story& story, const std::function<bool(std::string_view)>& wanted)
@@ -66,6 +77,32 @@ Strings later_cleanups(const Story& story, const Failure& failure)
 }
 
 } // namespace
+
+// srun's lines are the job's only if it failed before it ran anything.
+bool is_own_line(const Story& story, std::string_view line, const Strings& ignored)
+{
+    const bool srun_failed = story.first
+                                 ? story.first->program() == "srun"
+                                 : story.records.empty() && line.starts_with("srun: error: Unable to ");
+    const std::string_view signer = base_name(line.substr(0, line.find(": ")));
+    return (srun_failed || signer != "srun") && signer != "swhy" && !contains(line, "slurmstepd") &&
+           !contains(ignored, signer);
+}
+
+bool is_indented(std::string_view line)
+{
+    return line.starts_with(' ') || line.starts_with('\t');
+}
+
+bool reads_like_error(const std::string& line)
+{
+    std::string text = lower(line);
+    // A link to a page on errors is no error.
+    for (std::size_t link = 0; (link = text.find("://")) != text.npos;)
+        text.erase(link, text.find(' ', link) - link);
+    return contains_any(
+        text, {"error", "exception", "fatal", "assert", "no such file", "not found", "denied", "what():"});
+}
 
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored)
 {

@@ -5,8 +5,13 @@
 
 namespace swhy {
 
-// Both pass over Slurm's and swhy's lines, and those that one of the `ignored` programs signed, as in
-// "cp: cannot stat".
+// Neither Slurm's nor swhy's, nor signed by one of the `ignored` programs, as in "cp: cannot stat".
+bool is_own_line(const Story& story, std::string_view line, const Strings& ignored);
+// As the frames of a stack trace are.
+bool is_indented(std::string_view line);
+bool reads_like_error(const std::string& line);
+
+// Both take only the job's own lines.
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored = {});
 // A reason need not read like an error, as in `echo "set DATA first"; exit 1`.
 std::optional<LogMatch> last_line(const Story& story, const Strings& ignored = {});

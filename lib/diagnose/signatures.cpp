@@ -18,6 +18,20 @@ bool matches(const Signature& signature, std::string_view line)
            std::none_of(signature.none.begin(), signature.none.end(), has);
 }
 
+// Rules look for lines of just the kinds that the built-in rows have.
+std::string row_problem(const Signature& row, const std::vector<Signature>& built_in_rows)
+{
+    if (row.kind == Kind::unknown || (row.any.empty() && row.all.empty()))
+        return "a [[signature]] needs a kind, and any or all";
+    if (contains(row.any, "") || contains(row.all, "") || contains(row.none, ""))
+        return "a [[signature]] has an empty text, which every line would match";
+    const auto has_its_kind = [&](const Signature& other) { return other.kind == row.kind; };
+    if (std::none_of(built_in_rows.begin(), built_in_rows.end(), has_its_kind))
+        return format("no line of a log can point at {}; for a program's own error, use task.exit",
+                      name_of(row.kind));
+    return "";
+}
+
 } // namespace
 
 void describe(Fields& field, Signature& signature)
@@ -28,7 +42,10 @@ void describe(Fields& field, Signature& signature)
 
 std::string LogMatch::excerpt() const
 {
-    return clip(trim(line()), 200);
+    // As after "Fatal error:", the message may be on the next line.
+    const std::string_view text = trim(line());
+    const bool is_heading = text.ends_with(':') && index + 1 < log->lines.size();
+    return clip(is_heading ? format("{} {}", text, trim(log->lines[index + 1])) : std::string(text), 200);
 }
 
 std::string LogMatch::quote() const
@@ -36,16 +53,18 @@ std::string LogMatch::quote() const
     return format("{} says: {}", base_name(log->path), excerpt());
 }
 
+bool LogMatch::is_quoted_in(const Strings& evidence) const
+{
+    return std::any_of(evidence.begin(), evidence.end(),
+                       [text = excerpt()](const std::string& sentence) { return contains(sentence, text); });
+}
+
 Signatures load_signatures(const Config& config)
 {
-    Signatures table =
-        load_table<Signature>(built_in::signatures, "signature", config.signature_rows, config);
-    const auto is_blank = [](const Signature& row) {
-        return row.kind == Kind::unknown || (row.any.empty() && row.all.empty());
-    };
-    if (std::erase_if(table.rows, is_blank) > 0)
-        table.problems.push_back(
-            locate(config, {config.signature_rows.line, "a [[signature]] needs a kind, and any or all"}));
+    const auto own = decode_table<Signature>(built_in_rows(built_in::signatures, "signature"), config).rows;
+    Signatures table = decode_table<Signature>(config.signature_rows, config,
+                                               [&](const Signature& row) { return row_problem(row, own); });
+    table.rows.insert(table.rows.end(), own.begin(), own.end());
     for (Signature& row : table.rows)
         for (Strings* parts : {&row.any, &row.all, &row.none})
             for (std::string& part : *parts)

@@ -12,7 +12,7 @@ struct Signature {
     Strings all;         // ...and all of these...
     Strings none;        // ...and none of these.
     std::string runtime; // It counts only where this runtime is at issue.
-    std::string advice;  // Added to the rule's own.
+    std::string advice;  // Put before the rule's own.
 };
 
 struct LogMatch {
@@ -25,6 +25,7 @@ struct LogMatch {
     std::string excerpt() const;
     // A sentence of evidence that quotes the line.
     std::string quote() const;
+    bool is_quoted_in(const Strings& evidence) const;
 };
 
 using Signatures = Table<Signature>;

@@ -13,10 +13,27 @@ namespace {
 // Steps whose last look is this close to the job's were alive at its end.
 constexpr Seconds longest_sample_gap = 25;
 
+// How long Slurm kept the job suspended after that moment of the timeline.
+Seconds suspended_since(const Story& story, Seconds moment)
+{
+    Seconds longest = 0;
+    for (const Record* record : story.records) {
+        const auto& samples = record->activity.samples;
+        Seconds before = 0;
+        for (const Sample& sample : samples)
+            if (story.timeline.at(*record, sample.at) <= moment)
+                before = sample.suspended;
+        if (!samples.empty())
+            longest = std::max(longest, samples.back().suspended - before);
+    }
+    return longest;
+}
+
 // A pause counts once it is a third of the job, or of the step in question, or a quarter of an hour.
 Seconds shortest_stall(const Story& story, Seconds end)
 {
-    return std::clamp((end - story.timeline.at(*story.records.front())) / 3, 2.5, 900.0);
+    const Seconds start = story.timeline.at(*story.records.front());
+    return std::clamp((end - start - suspended_since(story, start)) / 3, 2.5, 900.0);
 }
 
 // In its step's own time.
@@ -29,11 +46,13 @@ Seconds last_progress(const Record& record)
     for (std::size_t index = samples.size(); index-- > 0;) {
         const Sample& now = samples[index];
         const Sample before = index > 0 ? samples[index - 1] : Sample{};
-        const Seconds interval = now.at - before.at;
+        const Seconds interval = now.time_to_run() - before.time_to_run();
         const double bytes =
             static_cast<double>(now.io + now.network) - static_cast<double>(before.io + before.network);
-        if (now.cpu - before.cpu >= working_cpu_share * interval ||
-            bytes >= working_bytes_per_second * interval)
+        // Times are rounded, so a span that was all suspension is not quite empty.
+        constexpr Seconds rounding = 0.01;
+        if (interval > rounding && (now.cpu - before.cpu >= working_cpu_share * interval ||
+                                    bytes >= working_bytes_per_second * interval))
             return now.at;
     }
     return 0;
@@ -138,7 +157,8 @@ std::optional<Stall> find_stall(const Story& story)
             alive.push_back(record);
     if (end == 0)
         return std::nullopt;
-    stall.duration = end - stall.since;
+    stall.suspended = suspended_since(story, stall.since);
+    stall.duration = end - stall.since - stall.suspended;
     if (stall.duration < shortest_stall(story, end))
         return find_mpi_stall(story, alive, end);
     find_culprit(story, alive, stall);

@@ -2,7 +2,10 @@
 
 #include "base/format.h"
 #include "diagnose/failures.h"
+#include "diagnose/last_words.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/wording.h"
+#include "record/names.h"
 
 #include <algorithm>
 #include <cmath>
@@ -51,6 +54,15 @@ Kind kind_of_line(std::string_view line)
                                             : Kind::cancel_requested;
 }
 
+// A program that is told to end seldom runs short of memory over that, so this was a later attempt.
+bool ran_short_after(const Story& story, const LogMatch& cancel)
+{
+    return std::any_of(story.matches.begin(), story.matches.end(), [&](const LogMatch& match) {
+        const std::string_view kind = name_of(match.signature->kind);
+        return match.follows(cancel) && kind.starts_with("oom.");
+    });
+}
+
 // `step` is empty for the job's own line.
 std::optional<LogMatch> cancel_line(const Story& story, std::string_view step)
 {
@@ -65,17 +77,22 @@ std::optional<LogMatch> cancel_line(const Story& story, std::string_view step)
     const bool restarted = (!story.records.empty() && story.records.front()->key.restart > 0) ||
                            (story.slurm() && story.slurm()->restarts > 0);
     const Kind kind = kind_of_line(line->line());
-    const bool may_be_old = restarted && kind != Kind::cancel_requested && kind != Kind::timeout_busy;
-    return may_be_old && line->index + last_lines < line->log->lines.size() ? std::nullopt : line;
+    if (kind == Kind::cancel_requested || kind == Kind::timeout_busy)
+        return line;
+    const bool is_old = restarted ? line->index + last_lines < line->log->lines.size()
+                                  : story.evidence.is_log_alone() && ran_short_after(story, *line);
+    return is_old ? std::nullopt : line;
 }
 
-// With no records: the line of a step that was cancelled, unless srun did that itself after a task's end.
+// With no records: the line of a step that was cancelled, unless srun or MPI did that after a task's end.
 std::optional<LogMatch> lone_step_line(const Story& story)
 {
     const auto line = cancel_line(story, "any");
-    const bool sruns_doing =
-        line && (contains(line->line(), "TASK FAILURE") || find_line(story, "Terminating StepId"));
-    return sruns_doing ? std::nullopt : line;
+    if (!line || contains(line->line(), "TASK FAILURE") || find_line(story, "Terminating StepId") ||
+        mpi_abort_line(story))
+        return std::nullopt;
+    const LogMatch* crash = closing_match(story, Kind::task_crash);
+    return crash && line->follows(*crash) ? std::nullopt : line;
 }
 
 // The records show that the job came to its end by itself, whatever Slurm calls it.
@@ -105,6 +122,34 @@ bool ended_by_itself(const Story& story)
         cut_off(last.front()) && last.front()->controller && kind_of_view(*last.front());
     return first_in_step(story, last.front()->key.step).has_value() && !signalled_meanwhile &&
            !(story.slurm() && story.slurm()->state != "CANCELLED" && kind_of_state(story.slurm()->state));
+}
+
+// A script that runs `scontrol requeue` may reach its end before Slurm's signal reaches it.
+std::optional<Stop> requeued_itself(const Story& story)
+{
+    if (story.slurm() || !story.batch() || !ran_program(*story.batch(), "scontrol"))
+        return std::nullopt;
+    const auto saw_requeue = [](const Record* record) {
+        return record->controller && kind_of_view(*record) == Kind::cancel_requeued;
+    };
+    if (std::any_of(story.records.begin(), story.records.end(), saw_requeue))
+        return Stop{Kind::cancel_requeued};
+    const auto line = cancel_line(story, "");
+    // In a later attempt, the line may be an earlier one's, and then the job's own lines follow it.
+    const auto last = story.batch()->key.restart > 0 ? last_line(story) : std::nullopt;
+    if (!line || kind_of_line(line->line()) != Kind::cancel_requeued || (last && last->follows(*line)))
+        return std::nullopt;
+    return Stop{Kind::cancel_requeued, Confidence::likely, "", {}, line->quote()};
+}
+
+// slurmstepd prints CANCELLED for any SIGTERM or SIGKILL, also for one that --signal or scancel --signal
+// sent.
+bool was_only_signalled(const Story& story)
+{
+    const Record* batch = story.batch();
+    return batch && batch->traced && !story.evidence.superseded && batch->controller &&
+           batch->controller->state == "RUNNING" && !batch->controller->preempted &&
+           !story.match(Kind::oom_polled);
 }
 
 std::optional<Stop> from_controller(const Story& story)
@@ -223,6 +268,29 @@ bool lost_its_dependency(const Story& story)
     return story.records.empty() && story.slurm() && story.slurm()->reason == "DependencyNeverSatisfied";
 }
 
+bool missed_its_deadline(const Story& story)
+{
+    const SlurmJob* job = story.slurm();
+    return story.records.empty() && job && job->state == "DEADLINE" && job->nodes.empty();
+}
+
+std::optional<Seconds> job_time_limit(const Story& story)
+{
+    for (const Record* record : story.records)
+        if (record->controller && record->controller->time_limit)
+            return record->controller->time_limit;
+    return story.slurm() ? story.slurm()->time_limit : std::nullopt;
+}
+
+std::optional<Seconds> time_nearly_up(const Story& story, Seconds at)
+{
+    // Slurm may send the warning a minute early, and people ask for some minutes.
+    const Seconds limit = job_time_limit(story).value_or(0);
+    const Seconds left = limit - at;
+    return limit > 0 && left > 0 && left <= std::max(limit / 10, std::min(limit, 420.0)) ? std::optional(left)
+                                                                                         : std::nullopt;
+}
+
 std::optional<Seconds> stopped_at(const Record& record)
 {
     if (record.traced)
@@ -236,15 +304,18 @@ std::optional<Seconds> stopped_at(const Record& record)
 
 std::optional<Stop> find_job_stop(const Story& story)
 {
+    if (missed_its_deadline(story))
+        return Stop{Kind::cancel_requested};
     if (ended_by_itself(story) && !story.evidence.superseded)
-        return std::nullopt;
+        return requeued_itself(story);
     const Record* batch = story.batch();
     const SlurmJob* job = story.slurm();
     std::optional<Stop> stop;
     if (const auto kind = job ? kind_of_state(job->state) : std::nullopt)
         stop = Stop{*kind == Kind::cancel_requested && job->preempted ? Kind::cancel_preempted : *kind};
     // Slurm's last word that a job completed or failed outweighs a glimpse of it.
-    const bool denied = job && (job->state == "COMPLETED" || job->state == "FAILED") && !job->preempted;
+    const bool denied = job ? (job->state == "COMPLETED" || job->state == "FAILED") && !job->preempted
+                            : was_only_signalled(story);
     if (!denied)
         weigh_in(stop, from_controller(story));
     const bool signalled = batch && batch->slurm_signal;

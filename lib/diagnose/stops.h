@@ -17,5 +17,13 @@ std::optional<LogMatch> find_line(const Story& story, std::string_view part);
 
 // It never ran, since a job that it depends on did not end as it had to.
 bool lost_its_dependency(const Story& story);
+// It never ran, since it could no longer have ended before its --deadline.
+bool missed_its_deadline(const Story& story);
+
+// The job's own, from Slurm or from the look that a node took.
+std::optional<Seconds> job_time_limit(const Story& story);
+// What was left of that limit at this moment of the timeline, if so little that --signal may have warned of
+// it.
+std::optional<Seconds> time_nearly_up(const Story& story, Seconds at);
 
 } // namespace swhy

@@ -1,7 +1,7 @@
 #include "diagnose/story.h"
 
 #include "diagnose/failures.h"
-#include "diagnose/rules/network_clues.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/stall.h"
 #include "diagnose/stops.h"
 #include "record/names.h"
@@ -127,16 +127,7 @@ bool failed_by_hearsay(const Story& story)
 {
     if (const SlurmJob* job = story.slurm())
         return job->state == "FAILED" || job->state == "OUT_OF_MEMORY";
-    const auto closes_log = [&](const LogMatch& match) {
-        return match.signature->runtime.empty() &&
-               rules::closing_match(story, match.signature->kind) != nullptr;
-    };
-    // The last line of a kind is the one that counts, and the logs' last matches are among those.
-    constexpr std::size_t last_few = 20;
-    const auto from =
-        story.matches.end() - static_cast<std::ptrdiff_t>(std::min(last_few, story.matches.size()));
-    return story.records.empty() &&
-           (find_line(story, "srun: error: ") || std::any_of(from, story.matches.end(), closes_log));
+    return story.records.empty() && log_ends_in_failure(story);
 }
 
 // A job that hangs after one of its processes has died runs into its time limit because of that death.
@@ -204,10 +195,10 @@ Story::Story(const Evidence& given, const Signatures& signatures)
         batch_record = nullptr;
     failures = find_failures(*this);
     running = is_running(*this);
-    if (running)
-        stall = find_stall(*this);
-    else
+    if (!running)
         settle(*this);
+    else if (!slurm() || slurm()->state != "SUSPENDED")
+        stall = find_stall(*this);
 }
 
 const SlurmJob* Story::slurm() const

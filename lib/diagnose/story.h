@@ -38,6 +38,7 @@ struct Stop {
 struct Stall {
     Seconds since = 0; // On the timeline.
     Seconds duration = 0;
+    Seconds suspended = 0; // Since then, and no part of the duration.
     const Record* record = nullptr;
     const ProcessState* process = nullptr; // The one that best explains it, if any was seen.
     bool mpi_spinning = false;             // Others burned CPU in MPI while they waited for it.

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/stops.h"
 
 #include <algorithm>
 
@@ -22,6 +23,16 @@ Finding finding_of(const Failure& failure, Kind kind, Confidence confidence, std
     return finding;
 }
 
+Finding finding_of(const Story& story, const Stop& stop, Kind kind, std::string summary)
+{
+    Finding finding{kind, stop.confidence, std::move(summary)};
+    if (!stop.step.empty())
+        finding.step = stop.step;
+    else if (!story.batch() && !story.records.empty() && stopped_at(*story.records.back()))
+        finding.step = story.records.back()->key.step;
+    return finding;
+}
+
 Finding finding_for(const Story& story, Kind kind, Confidence confidence, std::string summary)
 {
     return story.first ? finding_of(*story.first, kind, confidence, std::move(summary))
@@ -31,6 +42,11 @@ Finding finding_for(const Story& story, Kind kind, Confidence confidence, std::s
 std::string step_name(const Record& record)
 {
     return record.is_batch() ? "the batch script" : "step " + record.key.step;
+}
+
+std::string name_of_stopped(const Stop& stop)
+{
+    return stop.step.empty() ? "the job" : "step " + stop.step;
 }
 
 std::string when(const Record& record, Seconds in_step)
@@ -65,6 +81,16 @@ std::string failure_sentence(const Failure& failure)
     const std::int32_t pid = failure.child ? failure.child->pid : failure.task->pid;
     return format("{} {} on {}, {}.", process_label(record, failure.program(), failure.task->id, pid),
                   how_it_ended(end), record.key.node, when(record, end.at));
+}
+
+void note_time_nearly_up(const Story& story, Seconds at, Finding& finding)
+{
+    const auto left = time_nearly_up(story, at);
+    if (!left)
+        return;
+    finding.evidence.push_back(format("That was {} before the job's time limit.", format_duration(*left)));
+    finding.advice.emplace_back(
+        "If the job has --signal, this was its warning: it needs more time, or must save its work then.");
 }
 
 std::string dependency_advice(const SlurmJob& job)
@@ -115,8 +141,10 @@ std::string sender_of(const Signal& signal)
 std::string stall_sentence(const Story& story, const Stall& stall)
 {
     const std::string start = format(
-        "{} no progress for {}{}, from {} into the job", story.running ? "It has made" : "It made",
-        story.running ? "" : "its last ", format_duration(stall.duration), format_duration(stall.since));
+        "{} no progress for {}{}, from {} into the job{}", story.running ? "It has made" : "It made",
+        story.running ? "" : "its last ", format_duration(stall.duration), format_duration(stall.since),
+        stall.suspended > 0 ? format(", not counting {} in suspension", format_duration(stall.suspended))
+                            : "");
     const std::string spinning =
         stall.mpi_spinning ? " The other ranks spun in MPI, which uses CPU but is no work." : "";
     if (!stall.process)

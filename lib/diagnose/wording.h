@@ -8,11 +8,15 @@ namespace swhy {
 // A finding with the step and node of `record` filled in.
 Finding finding_on(const Record& record, Kind kind, Confidence confidence, std::string summary);
 Finding finding_of(const Failure& failure, Kind kind, Confidence confidence, std::string summary);
+Finding finding_of(const Story& story, const Stop& stop, Kind kind, std::string summary);
 // A finding with the step, node, task and process of the story's first failure, if it has one.
 Finding finding_for(const Story& story, Kind kind, Confidence confidence, std::string summary);
 
+// For a signal that Slurm sent at this moment of the timeline.
+void note_time_nearly_up(const Story& story, Seconds at, Finding& finding);
 std::string dependency_advice(const SlurmJob& job);
 std::string step_name(const Record& record);             // "step 0", "the batch script"
+std::string name_of_stopped(const Stop& stop);           // "step 0", "the job"
 std::string when(const Record& record, Seconds in_step); // "14 s into step 0"
 std::string how_it_ended(const Ending& end);             // "exited with code 3", "died of SIGSEGV"
 std::string on_node(const Story& story);                 // " on n2" for the first failure, or nothing

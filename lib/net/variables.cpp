@@ -89,14 +89,12 @@ void describe(Fields& field, Variable& variable)
 
 Table<Variable> load_variables(const Config& config)
 {
-    auto table = decode_table<Variable>(config.variable_rows, config);
+    auto table = decode_table<Variable>(config.variable_rows, config, [](const Variable& row) {
+        const std::string problem = row_problem(row);
+        return problem.empty() ? problem : format("[[variable]] \"{}\" {}", printable(row.name), problem);
+    });
     Strings seen;
     std::erase_if(table.rows, [&](const Variable& row) {
-        if (const std::string problem = row_problem(row); !problem.empty()) {
-            table.problems.push_back(
-                format("{}: [[variable]] \"{}\" {}", config.path, printable(row.name), problem));
-            return true;
-        }
         const bool repeated = contains(seen, row.name);
         seen.push_back(row.name);
         return repeated;

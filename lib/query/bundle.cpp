@@ -4,18 +4,13 @@
 #include "base/format.h"
 #include "base/json.h"
 #include "config/built_in.h"
+#include "query/archive.h"
 #include "query/secrets.h"
 
 #include <algorithm>
-#include <archive.h>
-#include <archive_entry.h>
 #include <cerrno>
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
-
-// libarchive brings libxml2 and ICU along, and loading those would slow every other question down.
-#define ARCHIVE(name) reinterpret_cast<decltype(&(name))>(dlsym(library, #name))
 
 namespace swhy::query {
 namespace {
@@ -23,38 +18,6 @@ namespace {
 constexpr std::size_t most_parts = 20;
 constexpr std::size_t most_records = 200; // Of each part.
 constexpr std::size_t most_log_lines = 500;
-
-struct File {
-    std::string name;
-    std::string about;
-    std::string content;
-};
-
-Status write_archive(int fd, const std::string& folder, const std::vector<File>& files)
-{
-    static void* const library = dlopen("libarchive.so.13", RTLD_LAZY | RTLD_LOCAL);
-    if (!library)
-        return Error{"libarchive is not installed"};
-    archive* writer = ARCHIVE(archive_write_new)();
-    ARCHIVE(archive_write_set_format_pax_restricted)(writer);
-    ARCHIVE(archive_write_add_filter_gzip)(writer);
-    bool written = ARCHIVE(archive_write_open_fd)(writer, fd) == ARCHIVE_OK;
-    for (const File& file : files) {
-        archive_entry* entry = ARCHIVE(archive_entry_new)();
-        ARCHIVE(archive_entry_set_pathname)(entry, format("{}/{}", folder, file.name).c_str());
-        ARCHIVE(archive_entry_set_mode)(entry, S_IFREG | 0644);
-        ARCHIVE(archive_entry_set_size)(entry, static_cast<la_int64_t>(file.content.size()));
-        ARCHIVE(archive_entry_set_mtime)(entry, wall_now() / 1000, 0);
-        written = written && ARCHIVE(archive_write_header)(writer, entry) == ARCHIVE_OK &&
-                  ARCHIVE(archive_write_data)(writer, file.content.data(), file.content.size()) >= 0;
-        ARCHIVE(archive_entry_free)(entry);
-    }
-    written = written && ARCHIVE(archive_write_close)(writer) == ARCHIVE_OK;
-    errno = ARCHIVE(archive_errno)(writer);
-    Status status = written ? Status(Done{}) : system_error("cannot write");
-    ARCHIVE(archive_write_free)(writer);
-    return status;
-}
 
 Value to_json_object(const SlurmJob& job)
 {

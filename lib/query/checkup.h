@@ -15,6 +15,8 @@ struct Checkup {
     std::string fix;
 };
 
+Strings problems_of(const Config& config);
+
 // Never empty.
 std::vector<Checkup> check_up_store(Session& session);
 

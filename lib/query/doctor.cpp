@@ -6,11 +6,9 @@
 #include "config/built_in.h"
 #include "net/pin.h"
 #include "net/spec.h"
-#include "net/variables.h"
 #include "node/tracer.h"
 #include "query/checkup.h"
 #include "query/plugin_file.h"
-#include "runtime/table.h"
 #include "store/journal_read.h"
 #include "store/journal_send.h"
 #include "store/read.h"
@@ -105,11 +103,8 @@ private:
             return fault(config_.problems[0],
                          "Make it a file that all users can read. slurmstepd reads it as root, so the nodes "
                          "may go by other settings than this command.");
-        const runtime::Runtimes runtimes(config_);
-        for (const Strings& problems : {config_.problems, load_signatures(config_).problems,
-                                        net::load_variables(config_).problems, runtimes.problems()})
-            for (const std::string& problem : problems)
-                fault(problem, format("Mend it. Until then, the mode is {}.", modes()));
+        for (const std::string& problem : problems_of(config_))
+            fault(problem, format("Mend it. Until then, the mode is {}.", modes()));
         mistyped_names();
         const auto is_off = [&](const auto& partition) {
             return config_.mode_in(partition.first) == Mode::off;

@@ -3,12 +3,11 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "query/fold.h"
+#include "query/given_log.h"
 #include "query/recent.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <fcntl.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 namespace swhy::query {
 namespace {
@@ -74,26 +73,6 @@ Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
     return fold(whole.text(), outcomes, job.is_array() ? Plurality::array : Plurality::parts);
 }
 
-Result<LogTail> read_given(const std::string& path, bool& cut)
-{
-    constexpr Bytes tail_size = 4 * log_tail_size;
-    struct stat status {};
-    const bool is_pipe = path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
-    auto file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
-                : is_pipe   ? open_file(path, O_RDONLY | O_NONBLOCK)
-                            : open_regular(path);
-    if (!file)
-        return file.error();
-    // Opened so as not to wait for a writer that never comes; one that is there is waited for.
-    if (is_pipe && path != "-")
-        fcntl(file->get(), F_SETFL, 0);
-    const auto tail = read_tail(file->get(), tail_size);
-    if (!tail)
-        return Error{format("{}: {}", path, tail.error().message)};
-    cut = tail->size() > tail_size - 4 * kibibyte;
-    return LogTail{path == "-" ? "standard input" : is_pipe ? path : real_path(path), clean_lines(*tail)};
-}
-
 // slurm-123.out may have come from another cluster, or from an earlier job 123.
 bool may_have_written(Job& job, const std::string& path)
 {
@@ -123,20 +102,23 @@ bool may_have_written(Job& job, const std::string& path)
 
 Result<Value> explain_file(Session& session, const std::string& path)
 {
-    bool cut = false;
-    const auto log = read_given(path, cut);
-    if (!log)
-        return log.error();
+    const auto given = read_given_log(path);
+    if (!given)
+        return given.error();
+    const LogTail* log = &given->tail;
     Explainer explainer(session);
     const auto named = target_of_output(path);
     if (const auto target = named ? named : job_that_wrote(session, path))
         if (auto job = Job::find(session, *target); job && may_have_written(*job, log->path))
-            return explain_job(*job, explainer.explain(*job, job->is_single() ? &*log : nullptr));
+            return explain_job(*job, explainer.explain(*job, job->is_single() ? log : nullptr));
 
     Evidence evidence{.job = named ? named->text() : path, .logs = {*log}};
-    if (cut)
+    if (given->is_cut)
         evidence.missing.emplace_back("the start of the log: only its last 1 MiB was read");
-    return to_answer({explainer.diagnose(evidence)}, nullptr, nullptr);
+    Verdict verdict = explainer.diagnose(evidence);
+    if (verdict.cause.kind == Kind::none && !given->is_text)
+        return Error{format("{} is not text. If it is compressed, unpack it", clip(log->path, 200))};
+    return to_answer({std::move(verdict)}, nullptr, nullptr);
 }
 
 bool looks_like_path(std::string_view text)

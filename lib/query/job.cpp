@@ -395,12 +395,15 @@ Result<Job> find_named(Session& session, std::string_view text)
     if (!target)
         return target.error();
     auto job = Job::find(session, *target);
-    if (job || !from_name || exists(std::string(text)))
+    if (job || !from_name)
         return job;
     std::string why = job.error().message;
     if (why.ends_with(try_the_output))
         why.resize(why.size() - try_the_output.size());
-    return Error{format("{}: there is no such file, and {}", clip(text, 200), why), job.error().code};
+    return Error{exists(std::string(text))
+                     ? format("{}. From its log alone, there is only: swhy {}", why, clip(text, 200))
+                     : format("{}: there is no such file, and {}", clip(text, 200), why),
+                 job.error().code};
 }
 
 } // namespace swhy::query

@@ -26,6 +26,18 @@ bool may_be_built_in(std::string_view name)
     return end != name.begin() && contains(built_in::runtimes, "\"" + std::string(name.begin(), end));
 }
 
+std::string row_problem(const Runtime& row)
+{
+    if (row.name.empty())
+        return "a [[runtime]] row needs a name";
+    if (row.programs.empty() && row.libraries.empty())
+        return format(
+            "[[runtime]] \"{}\" needs programs or libraries; a row replaces the whole built-in row of "
+            "its name",
+            printable(row.name));
+    return "";
+}
+
 } // namespace
 
 void describe(Fields& field, VersionSource& source)
@@ -46,15 +58,14 @@ const Table<Runtime>& Runtimes::table() const
 {
     if (table_)
         return *table_;
-    auto loaded = load_table<Runtime>(built_in::runtimes, "runtime", config_.runtime_rows, config_);
-    for (const Value& item : config_.runtime_rows.items())
-        if (item["name"].is_null())
-            loaded.problems.push_back(locate(config_, {item.line, "a [[runtime]] row needs a name"}));
+    auto loaded = decode_table<Runtime>(config_.runtime_rows, config_, row_problem);
+    for (Runtime& row : decode_table<Runtime>(built_in_rows(built_in::runtimes, "runtime"), config_).rows)
+        loaded.rows.push_back(std::move(row));
     Strings names;
     std::erase_if(loaded.rows, [&](const Runtime& row) {
         const bool replaced = contains(names, row.name);
         names.push_back(row.name);
-        return replaced || row.name.empty();
+        return replaced;
     });
     for (Runtime& row : loaded.rows)
         if (row.on_path.empty() && !row.programs.empty())

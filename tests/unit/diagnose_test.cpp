@@ -409,7 +409,7 @@ TEST(slurms_view_alone_gives_an_honest_answer)
     EXPECT_EQ(cause_of(without_records("COMPLETED", 0, 0, {"Killed"})).kind, Kind::none);
     const Finding timeout = cause_of(without_records("TIMEOUT", 0, 0));
     EXPECT_EQ(timeout.confidence, Confidence::unknown);
-    EXPECT_EQ(timeout.advice, Strings{});
+    EXPECT_HAS(timeout.advice.at(0), "if not, find what it waited for");
     Evidence pending = without_records("PENDING", 0, 0);
     pending.slurm->reason = "DependencyNeverSatisfied";
     EXPECT_HAS(cause_of(pending).summary, "will never start");

@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/rules/network_clues.h"
 #include "diagnose/wording.h"
 #include "net/address.h"
@@ -180,8 +181,6 @@ std::optional<Finding> from_log_alone(const Story& story, const LogMatch& match)
         finding.advice.emplace_back(
             "`swhy check` shows which networks work. Between nodes, choose one with --netif; "
             "for a driver on the submit host, take its address from `swhy addr`.");
-    if (!match.signature->advice.empty())
-        finding.advice.push_back(match.signature->advice);
     return finding;
 }
 
@@ -205,11 +204,8 @@ std::optional<Finding> explain_failure(const Story& story)
         return match ? from_log_alone(story, *match) : std::nullopt;
     Finding finding = report(story, best, best_weight == 3 ? Confidence::confirmed : Confidence::likely);
     finding.evidence.insert(finding.evidence.begin() + 1, failure_sentence(*story.first));
-    if (match) {
+    if (match)
         finding.evidence.push_back(match->quote());
-        if (!match->signature->advice.empty())
-            finding.advice.push_back(match->signature->advice);
-    }
     return finding;
 }
 

@@ -1,74 +1,16 @@
 #include "diagnose/rules/network_clues.h"
 
 #include "base/format.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/wording.h"
 #include "net/address.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <cstring>
 
 namespace swhy::rules {
 namespace {
-
-// Long enough for the stack traces of a few ranks.
-constexpr std::size_t closing_lines = 150;
-
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts)
-{
-    return std::any_of(parts.begin(), parts.end(),
-                       [&](std::string_view part) { return contains(text, part); });
-}
-
-enum class Topic { none, network, other };
-
-// Lines that only pass on somebody else's failure have no topic.
-Topic topic_of(const std::string& line)
-{
-    const std::string text = lower(line);
-    if (text.starts_with("srun:") || text.starts_with("swhy") || contains(text, "slurmstepd") ||
-        text.starts_with(' ') || text.starts_with('\t'))
-        return Topic::none;
-    if (has_any(text, {"connect", "unreachable", "no route", "timed out", "timeout", "socket", "address",
-                       "interface", "network", "dial", "bind", "listen", "tcp", "gloo", "nccl", "rendezvous",
-                       "urlopen", "peer"}))
-        return Topic::network;
-    if (has_any(text, {"childfailed", "calledprocess", "failed (exitcode", "error_file", "mpi_",
-                       "exit status", "exit code", "above exception", "nonzero", "non-zero", "error code"}))
-        return Topic::none;
-    return has_any(text, {"error", "exception", "fatal", "assert", "panic"}) ? Topic::other : Topic::none;
-}
-
-// R and Julia put the message on an indented line after "Error in ...".
-Topic last_topic(const LogTail& log, std::size_t first)
-{
-    for (std::size_t index = log.lines.size(); index-- > first;) {
-        const Topic topic = topic_of(log.lines[index]);
-        if (topic == Topic::other && index + 1 < log.lines.size() &&
-            topic_of(std::string(trim(log.lines[index + 1]))) == Topic::network)
-            return Topic::network;
-        if (topic != Topic::none)
-            return topic;
-    }
-    return Topic::none;
-}
-
-std::size_t closing_start(const LogTail& log)
-{
-    return log.lines.size() - std::min(log.lines.size(), closing_lines);
-}
-
-bool has_word(std::string_view line, std::string_view word)
-{
-    const auto is_edge = [&](std::size_t index) {
-        return index >= line.size() || !std::isalnum(static_cast<unsigned char>(line[index]));
-    };
-    for (std::size_t at = line.find(word); at != line.npos; at = line.find(word, at + 1))
-        if (is_edge(at - 1) && is_edge(at + word.size()))
-            return true;
-    return false;
-}
 
 struct Peer {
     std::string host;
@@ -117,7 +59,7 @@ std::vector<Detour> detours(const Record& record, const Peer& peer, const std::s
 std::string driver_name(const Record& record)
 {
     const std::string& driver = record.submission->driver;
-    const bool is_session = has_any(driver, {"sshd", "tmux", "screen", "systemd", "login", "cron"});
+    const bool is_session = contains_any(driver, {"sshd", "tmux", "screen", "systemd", "login", "cron"});
     return driver.empty() || is_session ? "the driver" : format("the driver ({})", driver);
 }
 
@@ -214,37 +156,6 @@ void advise_on_stranger(const Record& record, const net::Address& address, Findi
 }
 
 } // namespace
-
-const LogMatch* closing_match(const Story& story, Kind kind)
-{
-    const LogMatch* found = nullptr;
-    for (const LogMatch& match : story.matches)
-        if (match.signature->kind == kind && match.index >= closing_start(*match.log) &&
-            last_topic(*match.log, match.index + 1) != Topic::other)
-            found = &match;
-    return found;
-}
-
-bool ends_in_other_error(const Story& story)
-{
-    bool other = false;
-    for (const LogTail& log : story.evidence.logs) {
-        const Topic topic = last_topic(log, closing_start(log));
-        if (topic == Topic::network)
-            return false;
-        other = other || topic == Topic::other;
-    }
-    return other;
-}
-
-std::string closing_line_with(const Story& story, std::string_view word)
-{
-    for (const LogTail& log : story.evidence.logs)
-        for (std::size_t index = log.lines.size(); index-- > closing_start(log);)
-            if (topic_of(log.lines[index]) != Topic::none && has_word(log.lines[index], word))
-                return clip(trim(log.lines[index]), 200);
-    return "";
-}
 
 std::vector<std::uint16_t> ports_in(std::string_view text)
 {

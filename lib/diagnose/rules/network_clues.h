@@ -1,17 +1,10 @@
-// What the network's rules share: how a log ends, and how a failed connection is put into words.
+// What the network's rules share: the addresses in a log, and how a failed connection is put into words.
 #pragma once
 
 #include "diagnose/story.h"
 
 namespace swhy::rules {
 
-// The last line of this kind, unless the job went on from it: to much more output, or to an error of another
-// sort.
-const LogMatch* closing_match(const Story& story, Kind kind);
-// The last error in the logs has nothing to do with the network.
-bool ends_in_other_error(const Story& story);
-// One of a log's last lines that has this text as a whole word; empty if none has.
-std::string closing_line_with(const Story& story, std::string_view word);
 // An address and port in one of a log's last lines.
 std::optional<Connection> endpoint_in_logs(const Story& story);
 // The numbers in this text that are written as ports are: "port 29500", "host:29500", "('::', 29500)".

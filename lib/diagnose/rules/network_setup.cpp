@@ -1,6 +1,7 @@
 // A program that could not set up its own end: the interface is absent, or the port is taken.
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/network_clues.h"
 #include "diagnose/wording.h"
@@ -203,9 +204,7 @@ std::optional<Finding> no_interface(const Story& story)
             format("{} has {}.", record->key.node, net::interface_list(record->network.interfaces)));
         finding.advice.push_back(netif_advice(story, *record));
     }
-    finding.advice.push_back(match->signature->advice.empty()
-                                 ? "Where a program takes the name as an argument, pass $SWHY_IFACE."
-                                 : match->signature->advice);
+    finding.advice.emplace_back("Where a program takes the name as an argument, pass $SWHY_IFACE.");
     return finding;
 }
 
@@ -243,8 +242,6 @@ std::optional<Finding> port_in_use(const Story& story)
             "Jobs that share a node share its ports. Take one from the job's id, such as "
             "$((20000 + SLURM_JOB_ID % 10000)), or bind port 0 and pass on what you get.");
     }
-    if (!match->signature->advice.empty())
-        finding.advice.push_back(match->signature->advice);
     return finding;
 }
 

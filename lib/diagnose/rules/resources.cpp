@@ -1,6 +1,6 @@
 // Shortages that only the program itself notices, so that its output is the main witness.
 #include "base/format.h"
-#include "diagnose/rules/network_clues.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/wording.h"
 
@@ -16,8 +16,6 @@ Finding from_line(const Story& story, const LogMatch& line, const std::string& s
     cause.evidence.push_back(line.quote());
     if (story.first)
         cause.evidence.push_back(failure_sentence(*story.first));
-    if (!line.signature->advice.empty())
-        cause.advice.push_back(line.signature->advice);
     return cause;
 }
 
@@ -39,6 +37,21 @@ std::optional<std::int64_t> limit_of(const Story& story, std::string_view name)
     return found == limits.end() ? std::nullopt : std::optional(found->second);
 }
 
+// Empty if the process had the limit of the job's submitter, or nothing else is known.
+std::string advice_on_later_limit(const Story& story, std::string_view name, const char* option)
+{
+    const auto limit = limit_of(story, name);
+    if (!limit)
+        return {};
+    const Limits& submitted = story.first->record->limits;
+    const auto own = submitted.find(name);
+    if (own != submitted.end() && own->second <= *limit)
+        return {};
+    return format("You did not submit with that limit. Look for `ulimit {}` in the script and in what it "
+                  "sources; if there is none, the limit is the node's, so ask an admin.",
+                  option);
+}
+
 std::optional<Finding> address_space(const Story& story)
 {
     const auto whole = limit_of(story, "as");
@@ -57,9 +70,13 @@ std::optional<Finding> address_space(const Story& story)
                           format("An allocation failed under a limit of {} (ulimit {}). That limit counts "
                                  "memory that is only reserved, so more --mem would not help.",
                                  format_size(static_cast<Bytes>(*limit)), option));
-    cause.advice = {format("Run `ulimit {} unlimited` before you submit, since Slurm copies your limits to "
-                           "the job; or submit with --propagate=NONE.",
-                           option)};
+    const std::string later = advice_on_later_limit(story, whole ? "as" : "data", option);
+    cause.advice = {
+        !later.empty()
+            ? later
+            : format("Run `ulimit {} unlimited` before you submit, since Slurm copies your limits to "
+                     "the job; or submit with --propagate=NONE.",
+                     option)};
     return cause;
 }
 
@@ -137,6 +154,8 @@ std::optional<Finding> resource_limit(const Story& story)
                                             limit.kind == Kind::limit_locked_memory
                                                 ? format("{} KiB", *value / 1024)
                                                 : std::to_string(*value)));
+        if (std::string later = advice_on_later_limit(story, limit.name, limit.option); !later.empty())
+            cause.advice.push_back(std::move(later));
         cause.advice.push_back(format("Raise it with `ulimit {0} $(ulimit -H {0})` in the script; beyond "
                                       "that, only an admin can. More --mem would not help.",
                                       limit.option));

@@ -25,10 +25,20 @@ Finding describe_failure(const Story& story, const Failure& failure);
 Kind kind_of_ending(const Ending& end);
 Finding nothing_found(const Story& story);
 
-// stopped.cpp: cancellations and time limits.
+// hearsay.cpp: the same where no record shows the failure, from Slurm's word and the log.
+Finding failure_by_hearsay(const Story& story);
+std::optional<Finding> signal_by_convention(const Story& story, int code);
+Finding no_failure_in_log(const Story& story);
+
+// stopped.cpp
 std::optional<Finding> stopped(const Story& story);
-std::optional<Finding> script_ended_early(const Story& story);
 Finding describe_stop(const Story& story, const Stop& stop);
+
+// time_limit.cpp
+Finding describe_time_limit(const Story& story, const Stop& stop);
 Finding describe_stall(const Story& story);
+
+// script_end.cpp
+std::optional<Finding> script_ended_early(const Story& story);
 
 } // namespace swhy::rules

@@ -50,13 +50,6 @@ Finding as_cause(const Story& story, Finding statement, Confidence confidence)
     return cause;
 }
 
-void cite(Finding& finding, const LogMatch& match)
-{
-    finding.evidence.push_back(match.quote());
-    if (!match.signature->advice.empty() && !contains(finding.advice, match.signature->advice))
-        finding.advice.push_back(match.signature->advice);
-}
-
 // The loader or a shell complained of it, and of no other command afterwards.
 bool log_confirms(const Story& story, const Obstacle& obstacle)
 {
@@ -151,12 +144,10 @@ std::optional<Finding> from_complaint(const Story& story)
         else if (const std::size_t stop = line.find(": cannot open shared object"); stop != line.npos)
             summary = format("{} is missing", line.substr(0, stop).substr(line.rfind(' ', stop) + 1));
         Finding cause = finding_for(story, kind, Confidence::likely, clip(summary, 120) + on_node(story));
-        cite(cause, *match);
+        cause.evidence.push_back(match->quote());
         if (story.first)
             cause.evidence.push_back(failure_sentence(*story.first));
-        if (has_crlf)
-            cause.advice = {"sed -i 's/\\r$//' SCRIPT"};
-        else if (cause.advice.empty())
+        if (match->signature->advice.empty())
             cause.advice.emplace_back(
                 "swhy check -- COMMAND shows what each node lacks, without running it.");
         return cause;
@@ -277,7 +268,7 @@ std::optional<Finding> wrong_mpi(const Story& story)
         return std::nullopt;
     Finding cause =
         finding_for(story, Kind::runtime_mpi, Confidence::likely, "MPI could not start under srun");
-    cite(cause, *line);
+    cause.evidence.push_back(line->quote());
     if (cause.advice.empty())
         cause.advice.emplace_back("Use srun --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH and Intel MPI.");
     return cause;
@@ -331,7 +322,7 @@ std::optional<Finding> version_mismatch(const Story& story)
             continue;
         Finding cause = as_cause(story, runtime::describe_difference(difference), Confidence::likely);
         if (line)
-            cite(cause, *line);
+            cause.evidence.push_back(line->quote());
         if (!harm.empty())
             cause.evidence.push_back(harm);
         cause.advice.emplace_back("--runtime-check=block refuses such a step before it starts.");

@@ -2,13 +2,13 @@
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
-#include "diagnose/rules/network_clues.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
 #include <algorithm>
 #include <csignal>
+#include <set>
 
 namespace swhy::rules {
 namespace {
@@ -78,111 +78,65 @@ void add_crash_site(const Failure& failure, Finding& finding)
             "For a backtrace, build with -g, and run `ulimit -c unlimited` before you submit.");
 }
 
-void add_sender(const Failure& failure, Finding& finding)
+void add_known_sender(const Story& story, const Failure& failure, const Signal& signal, Finding& finding)
+{
+    // The kernel raises SIGXFSZ in the writer's own name.
+    if (signal.origin == Origin::kernel || (signal.origin == Origin::self && signal.number == SIGXFSZ)) {
+        const std::string meaning = meaning_of(signal.number);
+        finding.evidence.push_back(
+            signal.number == SIGKILL
+                ? "The kernel sent it, as it does at the hard limit on CPU time (ulimit -t)."
+            : meaning.empty() ? "The kernel sent it."
+                              : format("The kernel sent it, for {}.", meaning));
+        return;
+    }
+    const std::string& sender = signal.origin == Origin::self ? failure.culprit()->program : signal.program;
+    finding.evidence.push_back(format("The signal came from {}.", sender_of(signal)));
+    if (signal.origin == Origin::outside)
+        finding.advice.push_back(format("Ask {} what ran {} on {}.",
+                                        signal.uid == failure.record->key.owner ? "yourself" : "an admin",
+                                        signal.program, failure.record->key.node));
+    else if (signal.origin == Origin::slurm && signal.number == SIGKILL)
+        finding.advice.emplace_back("Slurm sends it for scancel --signal=KILL. Find out who ran that.");
+    else if (signal.origin == Origin::slurm) {
+        finding.advice.emplace_back("Slurm sends such a signal for --signal and for scancel --signal. A "
+                                    "program that is to survive it must handle it.");
+        note_time_nearly_up(story, failure.at, finding);
+    }
+    else if (signal.program == "timeout")
+        finding.advice.emplace_back(longer_timeout);
+    else
+        finding.advice.push_back(format("Look for what makes {} send it.",
+                                        sender == "slurm_script" ? "the batch script" : sender));
+    if (signal.origin == Origin::job && failure.child)
+        finding.confidence = Confidence::likely;
+}
+
+void add_sender(const Story& story, const Failure& failure, Finding& finding)
 {
     const Death* death = failure.culprit();
     const int number = failure.ending().signal;
-    const std::string meaning = meaning_of(number);
-    if (!death || !death->signal || death->signal->number != number) {
+    const Signal* signal =
+        death && death->signal && death->signal->number == number ? &*death->signal : nullptr;
+    if (signal)
+        add_known_sender(story, failure, *signal, finding);
+    else {
+        const std::string meaning = meaning_of(number);
         finding.evidence.push_back(meaning.empty() ? "Who sent the signal is not recorded."
                                                    : format("That signal means {}.", meaning));
         if (!failure.record->traced)
             finding.confidence = Confidence::likely;
     }
-    else if (death->signal->origin == Origin::kernel && !meaning.empty())
-        finding.evidence.push_back(format("The kernel sent it, for {}.", meaning));
-    else {
-        const Signal& signal = *death->signal;
-        const std::string& sender = signal.origin == Origin::self ? death->program : signal.program;
-        finding.evidence.push_back(format("The signal came from {}.", sender_of(signal)));
-        if (signal.origin == Origin::outside)
-            finding.advice.push_back(format("Ask {} what ran {} on {}.",
-                                            signal.uid == failure.record->key.owner ? "yourself" : "an admin",
-                                            signal.program, failure.record->key.node));
-        else if (signal.origin == Origin::slurm)
-            finding.advice.emplace_back("Slurm sends such a signal for --signal and for scancel --signal. A "
-                                        "program that is to survive it must handle it.");
-        else if (signal.program == "timeout")
-            finding.advice.emplace_back(longer_timeout);
-        else
-            finding.advice.push_back(format("Look for what makes {} send it.",
-                                            sender == "slurm_script" ? "the batch script" : sender));
-        if (signal.origin == Origin::job && failure.child)
-            finding.confidence = Confidence::likely;
-    }
+    if (finding.advice.empty() && (number == SIGXCPU || number == SIGXFSZ || (number == SIGKILL && signal)))
+        finding.advice.push_back(format("Look for `ulimit {}` in the script, and in the shell that you "
+                                        "submit from: Slurm copies its limits to the job.",
+                                        number == SIGXFSZ ? "-f" : "-t"));
     if (number == SIGPIPE && failure.child && finding.advice.empty())
         finding.advice.emplace_back(
             "If its reader stops early on purpose, as head does, end that pipeline with `|| true`: pipefail "
             "takes this for a failure. Otherwise, find out why the reader ended.");
     if (number == SIGKILL && (failure.record->traced || failure.record->memory.cgroup_version != 0))
         finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
-}
-
-// A shell exits with 128 + N when its child died of signal N. So may a program, for reasons of its own.
-std::optional<Finding> signal_by_convention(const Story& story, int code)
-{
-    const Ending end{.signal = code - 128};
-    const bool watched =
-        story.first && story.first->record->traced && story.first->record->dropped_events == 0;
-    if (end.signal <= 0 || end.signal >= 32 || watched)
-        return std::nullopt;
-    const Kind kind = kind_of_ending(end);
-    const LogMatch* line = closing_match(story, kind);
-    if (!line && (kind != Kind::task_crash || !story.evidence.logs.empty()))
-        return std::nullopt;
-    Finding cause = finding_for(story, kind, Confidence::likely,
-                                format("a program {}{}", how_it_ended(end), on_node(story)));
-    cause.evidence.push_back(
-        format("The exit code was {}, which is how a shell reports {}.", code, signal_name(end.signal)));
-    if (line)
-        cause.evidence.push_back(line->quote());
-    return cause;
-}
-
-// Before Slurm 25.11, sacct takes 128 off the code by which a shell reports a signal.
-bool may_stand_for_signal(const SlurmJob& job)
-{
-    const int code = job.exit_code;
-    return job.only_accounted() &&
-           (is_fault_signal(code) || code == SIGKILL || code == SIGPIPE || code == SIGTERM);
-}
-
-Finding from_hearsay(const Story& story)
-{
-    const SlurmJob* job = story.slurm();
-    if (auto cause = job ? signal_by_convention(story, job->exit_code) : std::nullopt)
-        return *cause;
-    Finding cause{Kind::unknown, Confidence::unknown, "it failed, and the evidence does not say why"};
-    const LogMatch* crash = closing_match(story, Kind::task_crash);
-    const LogMatch* line = crash ? crash : closing_match(story, Kind::task_killed);
-    if (job && job->signal > 0 && job->signal < 32) {
-        const Ending end{.signal = job->signal};
-        cause = {kind_of_ending(end),
-                 is_fault_signal(end.signal) ? Confidence::confirmed : Confidence::likely,
-                 "it " + how_it_ended(end)};
-    }
-    else if (line)
-        cause = {line->signature->kind, Confidence::likely,
-                 crash ? "a program crashed" : "a program was killed by a signal"};
-    else if (job && job->exit_code != 0)
-        cause = {Kind::task_exit, Confidence::likely, format("it exited with code {}", job->exit_code)};
-    else if (const auto exit = find_line(story, "Exited with exit code "))
-        cause = {Kind::task_exit, Confidence::likely,
-                 format("a task exited with code {}", after(exit->line(), "exit code ", " "))};
-    else if (closing_match(story, Kind::task_exit))
-        cause = {Kind::task_exit, Confidence::likely, "a program ended with an error"};
-    if (const auto words = line ? std::optional(*line) : last_error(story)) {
-        cause.evidence.push_back(words->quote());
-        if (words->line().starts_with("srun: error: ") && contains(words->line(), ": task"))
-            cause.node = after(words->line(), "srun: error: ", ":");
-    }
-    if (job && may_stand_for_signal(*job))
-        cause.evidence.push_back(format(
-            "Accounting before Slurm 25.11 also shows {} for code {}, which is how a shell reports {}.",
-            job->exit_code, job->exit_code + 128, signal_name(job->exit_code)));
-    if (const auto own = story.records.empty() ? verdict_at_the_time(story) : std::nullopt)
-        cause.evidence.push_back(own->quote());
-    return cause;
 }
 
 std::string pending_reason(const std::string& reason)
@@ -256,8 +210,12 @@ std::string where_messages_are(const Story& story, const Failure& failure)
 
 std::string how_it_completed(const Story& story)
 {
-    if (!story.failures.empty())
-        return format("it completed, though step {} failed", story.failures.front().record->key.step);
+    std::set<std::string> steps;
+    for (const Failure& failure : story.failures)
+        steps.insert(failure.record->key.step);
+    if (!steps.empty())
+        return format("it completed, though {} failed",
+                      steps.size() == 1 ? "step " + *steps.begin() : format_count(steps.size(), "step"));
     for (const Stop& stop : story.step_stops)
         if (stop.kind != Kind::cancel_requested)
             return format("it completed, though Slurm ended step {}", stop.step);
@@ -296,7 +254,7 @@ Finding describe_failure(const Story& story, const Failure& failure)
     if (kind == Kind::task_crash)
         add_crash_site(failure, finding);
     else if (kind == Kind::task_killed)
-        add_sender(failure, finding);
+        add_sender(story, failure, finding);
     const bool is_cause =
         story.first && story.first->record == failure.record && story.first->at == failure.at;
     if (is_cause && (kind == Kind::task_exit || end.signal == SIGABRT))
@@ -308,14 +266,14 @@ Finding describe_failure(const Story& story, const Failure& failure)
 std::optional<Finding> task_failure(const Story& story)
 {
     if (!story.first)
-        return from_hearsay(story);
+        return failure_by_hearsay(story);
     const Failure& failure = *story.first;
     const Record& record = *failure.record;
     if (auto cause = signal_by_convention(story, failure.ending().code))
         return cause;
     const bool lacks_step = lacks_failed_step(story);
     if (lacks_step)
-        if (Finding told = from_hearsay(story);
+        if (Finding told = failure_by_hearsay(story);
             told.kind == Kind::task_crash || told.kind == Kind::task_killed)
             return told;
     Finding cause = describe_failure(story, failure);
@@ -402,7 +360,7 @@ Finding nothing_found(const Story& story)
         return cause;
     }
     if (!job && story.records.empty())
-        return {Kind::none, Confidence::unknown, "the log shows no failure"};
+        return no_failure_in_log(story);
     return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed,
             how_it_completed(story)};
 }

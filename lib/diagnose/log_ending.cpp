@@ -1,0 +1,182 @@
+#include "diagnose/log_ending.h"
+
+#include "base/format.h"
+#include "diagnose/last_words.h"
+#include "diagnose/stops.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace swhy {
+namespace {
+
+// Long enough for the stack traces of a few ranks.
+constexpr std::size_t closing_lines = 150;
+
+enum class Topic { none, network, other };
+
+// Lines that only pass on somebody else's failure have no topic.
+Topic topic_of(const std::string& line)
+{
+    const std::string text = lower(line);
+    if (text.starts_with("srun:") || text.starts_with("swhy") || contains(text, "slurmstepd") ||
+        text.starts_with(' ') || text.starts_with('\t'))
+        return Topic::none;
+    if (contains_any(text, {"connect", "unreachable", "no route", "timed out", "timeout", "socket", "address",
+                            "interface", "network", "dial", "bind", "listen", "tcp", "gloo", "nccl",
+                            "rendezvous", "urlopen", "peer"}))
+        return Topic::network;
+    if (contains_any(text,
+                     {"childfailed", "calledprocess", "failed (exitcode", "error_file", "mpi_", "exit status",
+                      "exit code", "above exception", "nonzero", "non-zero", "error code"}))
+        return Topic::none;
+    return contains_any(text, {"error", "exception", "fatal", "assert", "panic"}) ? Topic::other
+                                                                                  : Topic::none;
+}
+
+// R and Julia put the message on an indented line after "Error in ...".
+Topic last_topic(const LogTail& log, std::size_t first)
+{
+    for (std::size_t index = log.lines.size(); index-- > first;) {
+        const Topic topic = topic_of(log.lines[index]);
+        if (topic == Topic::other && index + 1 < log.lines.size() &&
+            topic_of(std::string(trim(log.lines[index + 1]))) == Topic::network)
+            return Topic::network;
+        if (topic != Topic::none)
+            return topic;
+    }
+    return Topic::none;
+}
+
+bool has_word(std::string_view line, std::string_view word)
+{
+    const auto is_edge = [&](std::size_t index) {
+        return index >= line.size() || !std::isalnum(static_cast<unsigned char>(line[index]));
+    };
+    for (std::size_t at = line.find(word); at != line.npos; at = line.find(word, at + 1))
+        if (is_edge(at - 1) && is_edge(at + word.size()))
+            return true;
+    return false;
+}
+
+bool has_letter_at(std::string_view text, std::size_t index)
+{
+    return index < text.size() && std::isalpha(static_cast<unsigned char>(text[index]));
+}
+
+// "ERROR: no input", "Error in f()", "gcc: error: ..." or "KeyError: 'x'", but not "RMS error: 1e-9".
+bool is_error_report(std::string_view line)
+{
+    line.remove_prefix(std::min(line.find_first_not_of(" \t*{|!#=-"), line.size()));
+    const std::string text = lower(line);
+    for (const std::string_view mark : {"error:", "exception:", "fatal:"})
+        if (const std::size_t at = text.find(mark); at != text.npos) {
+            const std::string_view lead = std::string_view(text).substr(0, at);
+            const std::string_view said = trim(std::string_view(text).substr(at + mark.size()));
+            const bool is_figure = !said.empty() && said.find_first_not_of("0123456789.e+-% ") == said.npos;
+            if (!is_figure && (lead.empty() || std::isupper(static_cast<unsigned char>(line[at])) ||
+                               lead.ends_with(": ") || lead.ends_with("] ")))
+                return true;
+        }
+    const auto begins = [&](std::string_view start) { return text.starts_with(start); };
+    const Strings openings = {"error in ", "error using ", "fatal error", "panic: "};
+    return std::any_of(openings.begin(), openings.end(), begins) ||
+           ((line.starts_with("ERROR") || line.starts_with("FATAL")) && !has_letter_at(line, 5));
+}
+
+// Scripts print "Done" whatever happened, so that counts only after other output.
+bool went_on_to_succeed(const LogMatch& match, std::size_t fewest_lines = 3)
+{
+    const Strings& lines = match.log->lines;
+    const std::string last = lower(lines.back());
+    const auto is_ordinary = [](const std::string& line) {
+        return !reads_like_error(line) && !is_indented(line);
+    };
+    return match.index + fewest_lines < lines.size() &&
+           std::all_of(lines.end() - static_cast<std::ptrdiff_t>(fewest_lines), lines.end(), is_ordinary) &&
+           contains_any(last, {"success", "done", "finished", "complete", "normal termination"}) &&
+           !contains_any(last, {"unsuccess", "incomplete", "abnormal", "not ", "fail"});
+}
+
+bool tells_of_failure(const Story& story, const LogMatch& match)
+{
+    const Kind kind = match.signature->kind;
+    if (!match.signature->runtime.empty() || closing_match(story, kind) != &match)
+        return false;
+    // A script may well print a few lines of its own after a program that failed.
+    constexpr std::size_t more_than_a_script_prints = 20;
+    const bool is_grave = name_of(kind).starts_with("task.") || is_error_report(match.line());
+    return is_grave ? !went_on_to_succeed(match, more_than_a_script_prints) : !went_on_to_succeed(match);
+}
+
+} // namespace
+
+std::size_t closing_start(const LogTail& log)
+{
+    return log.lines.size() - std::min(log.lines.size(), closing_lines);
+}
+
+const LogMatch* closing_match(const Story& story, Kind kind)
+{
+    const LogMatch* found = nullptr;
+    // What follows "Traceback" is the error itself.
+    const bool is_any_error = kind == Kind::task_exit;
+    for (const LogMatch& match : story.matches)
+        if (match.signature->kind == kind && match.index >= closing_start(*match.log) &&
+            (is_any_error || last_topic(*match.log, match.index + 1) != Topic::other))
+            found = &match;
+    return found;
+}
+
+bool ends_in_other_error(const Story& story)
+{
+    bool other = false;
+    for (const LogTail& log : story.evidence.logs) {
+        const Topic topic = last_topic(log, closing_start(log));
+        if (topic == Topic::network)
+            return false;
+        other = other || topic == Topic::other;
+    }
+    return other;
+}
+
+std::string closing_line_with(const Story& story, std::string_view word)
+{
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > closing_start(log);)
+            if (topic_of(log.lines[index]) != Topic::none && has_word(log.lines[index], word))
+                return clip(trim(log.lines[index]), 200);
+    return "";
+}
+
+std::optional<LogMatch> closing_report(const Story& story)
+{
+    constexpr std::size_t last_lines = 15;
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();)
+            if (const LogMatch line{nullptr, &log, index};
+                is_error_report(line.line()) && is_own_line(story, line.line(), {}))
+                return went_on_to_succeed(line) ? std::nullopt : std::optional(line);
+    return std::nullopt;
+}
+
+bool log_ends_in_failure(const Story& story)
+{
+    // The last line of a kind is the one that counts, and the logs' last matches are among those.
+    constexpr std::size_t last_few = 20;
+    const auto from =
+        story.matches.end() - static_cast<std::ptrdiff_t>(std::min(last_few, story.matches.size()));
+    return find_line(story, "srun: error: ") || closing_report(story) ||
+           std::any_of(from, story.matches.end(),
+                       [&](const LogMatch& match) { return tells_of_failure(story, match); });
+}
+
+std::optional<LogMatch> mpi_abort_line(const Story& story)
+{
+    for (const std::string_view words : {"MPI_ABORT was invoked", "called MPI_Abort"})
+        if (const auto line = find_line(story, words); line && line->index >= closing_start(*line->log))
+            return line;
+    return std::nullopt;
+}
+
+} // namespace swhy

@@ -1,0 +1,122 @@
+// A time limit, reached at work or in a stall.
+#include "base/format.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/stops.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace swhy::rules {
+namespace {
+
+std::optional<Seconds> time_limit(const Story& story, const Stop& stop)
+{
+    if (!stop.step.empty()) {
+        const auto& launch = story.step(stop.step).front()->launch;
+        return launch ? launch->time_limit : std::nullopt;
+    }
+    return job_time_limit(story);
+}
+
+// The CPUs that were busy, on average, over the later half of each step's samples.
+std::optional<double> busy_cpus(const Story& story)
+{
+    std::optional<double> cpus;
+    for (const Record* record : story.records) {
+        const auto& samples = record->activity.samples;
+        const auto middle = std::find_if(samples.begin(), samples.end(), [&](const Sample& sample) {
+            return sample.time_to_run() >= samples.back().time_to_run() / 2;
+        });
+        const Seconds span =
+            middle == samples.end() ? 0 : samples.back().time_to_run() - middle->time_to_run();
+        if (span > 0 && (stopped_at(*record) || record->is_batch()))
+            cpus = cpus.value_or(0) + (samples.back().cpu - middle->cpu) / span;
+    }
+    return cpus;
+}
+
+} // namespace
+
+Finding describe_stall(const Story& story)
+{
+    const Stall& stall = *story.stall;
+    // Idleness is measured; that spinning is no work is inferred. Without the tracer, a death may lie behind
+    // it.
+    const bool sure = !stall.mpi_spinning && (!stall.record || stall.record->traced);
+    Finding finding{Kind::timeout_stalled, sure ? Confidence::confirmed : Confidence::likely, "stalled"};
+    finding.evidence.push_back(stall_sentence(story, stall));
+    if (stall.record) {
+        finding.step = stall.record->key.step;
+        finding.node = stall.record->key.node;
+    }
+    if (!stall.process) {
+        finding.summary += stall.dead_peer.empty() ? "" : " on a rank that had ended";
+        return finding;
+    }
+    finding.summary = format("stalled with {} {}", stall.process->program, waiting_for(stall));
+    finding.process = stall.process->program;
+    finding.task = stall.record->is_batch() ? std::nullopt : stall.process->task;
+    if (stall.step_denied)
+        finding.advice.emplace_back(
+            "Other steps hold the job's CPUs or memory. Do not start srun under srun; or pass --overlap, or "
+            "give each step its share with --exact and --mem.");
+    else if (stall.process->wait == Wait::filesystem)
+        finding.advice.push_back(
+            format("Tell an admin that a filesystem hangs on {}.", stall.record->key.node));
+    else if (stall.process->wait == Wait::timer)
+        finding.advice.push_back(
+            format("Find out why {} sleeps for so long, or what it polls for.", stall.process->program));
+    else
+        finding.advice.push_back(
+            format("Find out what {} waits for, and why it never comes.", stall.process->program));
+    return finding;
+}
+
+Finding describe_time_limit(const Story& story, const Stop& stop)
+{
+    const auto limit = time_limit(story, stop);
+    const std::string reached = format("Slurm ended {} at its time limit{}.", name_of_stopped(stop),
+                                       limit ? " of " + format_duration(*limit) : "");
+    const std::string limit_name =
+        stop.step.empty() ? "time limit" : format("time limit of step {}", stop.step);
+    if (story.stall) {
+        Finding cause = describe_stall(story);
+        cause.summary = format("{}, {}", limit_name, cause.summary);
+        cause.evidence.push_back(reached);
+        cause.advice.emplace_back("A longer time limit would not help.");
+        return cause;
+    }
+    Finding cause = finding_of(story, stop, Kind::timeout_busy, limit_name + ", while it was working");
+    const SlurmJob* job = story.slurm();
+    if (const auto cpus = busy_cpus(story))
+        cause.evidence.push_back(format(
+            "{} It was still computing or moving data, with {:.1f} CPUs busy on average.", reached, *cpus));
+    else if (job && job->cpu_time && job->elapsed.value_or(0) > 0) {
+        cause.confidence = Confidence::likely;
+        cause.evidence.push_back(
+            format("{} Accounting shows {} of CPU time.", reached, format_duration(*job->cpu_time)));
+        if (*job->cpu_time < working_cpu_share * *job->elapsed) {
+            cause.kind = Kind::timeout_stalled;
+            cause.summary = "time limit, while it was idle";
+            cause.advice.emplace_back("Find what it waited for; a longer time limit is unlikely to help.");
+            return cause;
+        }
+    }
+    else {
+        cause.confidence = Confidence::unknown;
+        cause.summary = "time limit; whether it was working or stuck is unknown";
+        cause.evidence.push_back(reached);
+        cause.advice.emplace_back("See whether its output grew until the end. If so, it needs more time or "
+                                  "checkpoints; if not, find what it waited for.");
+        return cause;
+    }
+    const long minutes = std::lround(limit.value_or(0) / 30);
+    cause.advice.push_back(
+        limit ? format("--time={}:{:02}:00, or save checkpoints. How long it needs is unknown.", minutes / 60,
+                       minutes % 60)
+              : "A longer --time, or save checkpoints.");
+    return cause;
+}
+
+} // namespace swhy::rules

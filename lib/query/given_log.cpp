@@ -1,0 +1,77 @@
+#include "query/given_log.h"
+
+#include "base/format.h"
+#include "query/archive.h"
+#include "store/logs.h"
+
+#include <algorithm>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace swhy::query {
+namespace {
+
+// NULs do not count: they fill UTF-16, and the holes in a log that two jobs wrote.
+bool is_text(std::string_view bytes)
+{
+    const auto is_odd = [](unsigned char byte) {
+        return byte > 0 && byte < ' ' && byte != '\x1b' && (byte < '\a' || byte > '\r');
+    };
+    return std::cmp_less_equal(std::count_if(bytes.begin(), bytes.end(), is_odd) * 25, bytes.size());
+}
+
+std::string_view without_byte_order_mark(std::string_view text)
+{
+    for (const std::string_view mark : {"\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"})
+        if (text.starts_with(mark))
+            return text.substr(mark.size());
+    return text;
+}
+
+// A mail puts "> " before every line, and breaks the long ones.
+Strings undo_mail(Strings lines)
+{
+    const auto is_quoted = [](const std::string& line) { return line.starts_with('>'); };
+    const bool quoted =
+        std::cmp_greater(std::count_if(lines.begin(), lines.end(), is_quoted) * 2, lines.size());
+    Strings plain;
+    for (std::string& line : lines) {
+        while (quoted && is_quoted(line))
+            line.erase(0, line.starts_with("> ") ? 2 : 1);
+        const bool ends_slurms_line = !plain.empty() && contains(plain.back(), "error: *** ") &&
+                                      !trim(plain.back()).ends_with("***") && trim(line).ends_with("***");
+        if (ends_slurms_line)
+            plain.back() = format("{} {}", trim(plain.back()), trim(line));
+        else if (!trim(line).empty())
+            plain.push_back(std::move(line));
+    }
+    return quoted ? clean_lines(join(plain, "\n")) : plain;
+}
+
+} // namespace
+
+Result<GivenLog> read_given_log(const std::string& path)
+{
+    constexpr Bytes tail_size = 4 * log_tail_size;
+    struct stat status {};
+    const bool is_pipe = path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
+    auto file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
+                : is_pipe   ? open_file(path, O_RDONLY | O_NONBLOCK)
+                            : open_regular(path);
+    if (!file)
+        return file.error();
+    // Opened so as not to wait for a writer that never comes; one that is there is waited for.
+    if (is_pipe && path != "-")
+        fcntl(file->get(), F_SETFL, 0);
+    const auto tail =
+        is_compressed(file->get()) ? unpack_tail(file->get(), tail_size) : read_tail(file->get(), tail_size);
+    if (!tail)
+        return Error{format("{}: {}", path, tail.error().message)};
+    std::string name = path == "-" ? "standard input" : is_pipe ? path : real_path(path);
+    return GivenLog{.tail = {std::move(name), undo_mail(clean_lines(without_byte_order_mark(*tail)))},
+                    .is_cut = tail->size() > tail_size - 4 * kibibyte,
+                    .is_text = is_text(*tail)};
+}
+
+} // namespace swhy::query

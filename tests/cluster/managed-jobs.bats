@@ -1,0 +1,99 @@
+#!/usr/bin/env bats
+# Jobs that are suspended, warned, requeued or limited while they run.
+# shellcheck disable=SC2016,SC2154
+
+load helpers
+
+WORKS='python3 -c "import time
+open(\"started\", \"w\")
+while True: sum(range(10**6)); time.sleep(0.05)"'
+
+# start [SBATCH-OPTION]... SCRIPT: until the script has made the file "started".
+start() {
+    rm -f started
+    submit "$@" && eventually 30 test -e started
+}
+
+last_words() { job_output | grep '^swhy: ' || true; }
+
+@test "time in suspension is no stall, and hides none" {
+    start "srun sh -c 'touch started; sleep 999'"
+    local idle=$JOB
+    start "srun $WORKS"
+    sleep 7
+    on login scontrol suspend "$idle,$JOB"
+    sleep 13
+    assert_verdict '.cause.summary == "suspended" and .warnings == []'
+    on login scontrol resume "$idle,$JOB"
+    alice scancel "$idle" "$JOB"
+    wait_job && wait_job "$idle"
+    refute_matches "$(verdict '.cause.evidence[]')" 'no progress'
+    assert_matches "$(verdict '.cause.evidence[]' "$idle")" 'no progress .* in suspension: sleep .* was sleeping'
+}
+
+@test "a job that misses its deadline in the queue never ran" {
+    submit -t1 --deadline=now+63 --hold true
+    sleep 4
+    alice scontrol release "$JOB"
+    wait_job
+    assert_cause_names 'never started' 'later --deadline'
+    assert_verdict '.missing == []'
+}
+
+@test "Slurm's signal close to the time limit is told as a possible warning" {
+    start -t1 "srun $WORKS"
+    alice scancel --signal=TERM "$JOB"
+    wait_job
+    assert_cause_names "ended by Slurm's SIGTERM" "before the job's time limit"
+    start -t1 "$WORKS"
+    alice scancel --batch --signal=USR1 "$JOB"
+    wait_job
+    assert_cause_names SIGUSR1 "before the job's time limit"
+    start -t60 "$WORKS"
+    alice scancel --batch --signal=USR1 "$JOB"
+    wait_job
+    refute_matches "$(verdict .cause)" 'time limit'
+}
+
+@test "a script that Slurm only signalled is not told that it was cancelled" {
+    start "trap 'kill \$!; wait; exit 0' TERM; $WORKS & wait"
+    alice scancel --batch --signal=TERM "$JOB"
+    wait_job
+    assert_cause none
+    assert_equal "$(last_words)" ''
+    start "$WORKS"
+    alice scancel --batch --signal=KILL "$JOB"
+    wait_job
+    assert_matches "$(last_words)" "job $JOB: the batch script was killed by SIGKILL"
+    refute_matches "$(last_words)" 'handle it'
+}
+
+@test "a requeued job says that it is on hold, and then that it was cancelled" {
+    start --requeue --open-mode=append "trap 'scontrol requeuehold \$SLURM_JOB_ID' USR1; srun $WORKS & wait"
+    alice scancel --batch --signal=USR1 "$JOB"
+    eventually 30 job_is PENDING
+    assert_matches "$(last_words)" "job $JOB: requeued"
+    assert_cause_names 'now on hold' "scontrol release $JOB"
+    alice scancel "$JOB"
+    wait_job
+    assert_cause_names 'then cancelled' 'will not start again'
+}
+
+@test "a crash under make is the cause, though make first lets its other commands finish" {
+    printf 'all: a b\na:\n\tcrash segv; exit $$?\nb:\n\tsleep 2\n' >Makefile
+    run_job 'make -j2'
+    assert_cause task.crash
+    run_job '(crash segv; exit $?); sleep 2; exit 2'
+    assert_cause task.exit
+}
+
+@test "limits on CPU time and on file size are named, and one that the script set is sought there" {
+    run_job 'ulimit -t 1; python3 -c "while True: pass"'
+    assert_cause_names 'kernel sent it.*ulimit -t' 'Look for `ulimit -t`'
+    run_job 'ulimit -f 100; dd if=/dev/zero of=big bs=1M count=1'
+    assert_cause_names 'kernel sent it.*ulimit -f' 'Look for `ulimit -f`'
+    run_job 'ulimit -v 100000; python3 -c "bytearray(150_000_000)"'
+    assert_cause_names 'did not submit with that limit'
+    BEFORE='ulimit -v 1000000' run_job 'python3 -c "bytearray(1_500_000_000)"'
+    assert_cause_names 'before you submit'
+}
