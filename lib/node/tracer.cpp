@@ -98,6 +98,13 @@ std::string address_of(int family, const std::uint8_t* bytes)
                                                                                 : address);
 }
 
+bool is_slurm_command(std::string_view program)
+{
+    return contains(Strings{"sacct", "sacctmgr", "salloc", "sattach", "sbatch", "sbcast", "scancel",
+                            "scontrol", "sinfo", "sprio", "squeue", "srun", "sshare", "sstat"},
+                    program);
+}
+
 // The first deaths and the last explain most, so room is made in the middle. Returns whether one went.
 bool thin_out(std::vector<Death>& deaths, bool routine)
 {
@@ -307,8 +314,8 @@ void Tracer::read_endpoints(Record& record)
         swhy_endpoint seen{};
         if (!on_entry(BPF_MAP_LOOKUP_ELEM, map(endpoints_, "endpoints"), &peer, &seen))
             continue;
-        // Slurm's daemons close each of srun's connections once they have answered.
-        if (seen.failures == 0 && text_of(seen.program) == "srun")
+        // Slurm's daemons close each connection once they have answered.
+        if (seen.failures == 0 && is_slurm_command(text_of(seen.program)))
             continue;
         Connection* connection = find_connection(record, address_of(peer.family, peer.address), peer.port);
         if (!connection)

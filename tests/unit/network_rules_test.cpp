@@ -202,6 +202,12 @@ TEST(workers_that_end_with_their_connection_lost_their_driver)
                                      .peer_closed = 99.5}};
     Connection& connection = job.n1().network.connections[0];
     EXPECT_HAS(told(rules::lost_driver(job.story())), "lost the connection to the driver on login");
+    // A command of the script that talked to that host and ended well is no worker.
+    Job script = job;
+    script.n1().key.step = "batch";
+    EXPECT_HAS(told(rules::lost_driver(script.story())), "lost the connection");
+    script.n1().network.connections[0].pid = task_pid + 1;
+    EXPECT_EQ(told(rules::lost_driver(script.story())), "nothing");
     job.n1().tasks[0].end = Ending{100};
     EXPECT_EQ(told(rules::lost_driver(job.story())), "nothing");
     connection.last_failed = 99.8;

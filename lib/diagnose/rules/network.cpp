@@ -312,9 +312,14 @@ std::optional<Finding> lost_driver(const Story& story)
         return std::nullopt;
     for (const Record* record : story.records)
         for (const Connection& connection : record->network.connections) {
-            // A driver that has finished closes its connections too; only a worker that redials expected
-            // more.
-            if (!story.failed && connection.last_failed <= connection.peer_closed)
+            // A driver that has finished closes its connections too; only a worker that fails or redials
+            // expected more.
+            const auto is_its = [&](const Death& death) { return death.pid == connection.pid; };
+            const bool script_chose = story.first && story.first->record->is_batch() && !story.first->child &&
+                                      story.first->task->pid != connection.pid &&
+                                      std::none_of(record->deaths.begin(), record->deaths.end(), is_its);
+            const bool gave_up = story.failed && !script_chose;
+            if (!gave_up && connection.last_failed <= connection.peer_closed)
                 continue;
             if (!was_cut_off(*record, connection) || (story.first && story.first->record != record) ||
                 (story.first && end_of(*story.first) < *connection.peer_closed - 0.2))
