@@ -159,6 +159,7 @@ Verdict diagnose(const Evidence& evidence, const Signatures& signatures)
     if (explains_first && verdict.cause.confidence == Confidence::confirmed)
         verdict.cause.confidence = Confidence::likely;
     add_advice_of_signatures(story, verdict.cause);
+    rules::admit_later_output(story, verdict.cause);
     qualify_netif_advice(story, verdict.cause);
     verdict.name = job_name(story);
     verdict.state = evidence.slurm ? evidence.slurm->state : implied_state(story, verdict.cause);

@@ -166,7 +166,6 @@ bool hid_missing_command(const Story& story)
 std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
 {
     constexpr Seconds launcher_reaction = 5;
-    static const Strings daemons = {"orted", "prted", "hydra_pmi_proxy"};
     std::optional<Failure> found;
     for (const Record* record : story.records) {
         if (record == failure.record || !failure.child ||
@@ -179,7 +178,7 @@ std::optional<Failure> remote_exit_behind(const Story& story, const Failure& fai
             const bool may_be_rank =
                 task && !death.is_task &&
                 (death.parent == task->pid || record->elapsed - death.end.at < launcher_reaction);
-            const bool under_daemon = may_be_rank && contains(daemons, Failure{record, task}.program());
+            const bool under_daemon = may_be_rank && is_mpi_daemon(Failure{record, task}.program());
             if (under_daemon && passes_on(death.end, failure.ending()) && at <= failure.at &&
                 (!found || at < found->at))
                 found = Failure{record, task, nullptr, &death, at};
@@ -204,6 +203,11 @@ bool is_system_tool(const Record& record, const Death& death)
            (death.path.empty() ||
             contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
            std::none_of(runtimes.begin(), runtimes.end(), is_it);
+}
+
+bool is_mpi_daemon(std::string_view program)
+{
+    return program == "orted" || program == "prted" || program == "hydra_pmi_proxy";
 }
 
 bool is_cleanup_tool(std::string_view program)

@@ -6,6 +6,8 @@
 namespace swhy {
 
 bool is_fault_signal(int signal);
+// What mpirun starts through srun, to start the ranks.
+bool is_mpi_daemon(std::string_view program);
 // Such as grep or diff, whose exit code is an answer. srun's is that of its tasks.
 bool is_system_tool(const Record& record, const Death& death);
 // What a script's trap runs, to save its results or clear up.

@@ -11,12 +11,16 @@
 namespace swhy {
 namespace {
 
-// A launcher's or a runtime's word that something failed, which says nothing of what or why.
+// A launcher's, a build tool's or a shell's word that something failed, which says nothing of what or why.
 bool only_passes_on(const std::string& line)
 {
-    return contains_any(lower(line),
-                        {"childfailederror", "error_file:", "end of error message", "with errorcode",
-                         "error termination", "above for error message", "above exception", "error stack:"});
+    const std::string text = lower(line);
+    return is_frame(line) || (text.starts_with("make") && contains(text, "] error ")) ||
+           (contains(text, ": line ") && contains_any(text, {" aborted  ", " killed  "})) ||
+           contains_any(text, {"childfailederror", "error_file:", "end of error message", "with errorcode",
+                               "mpi_abort was invoked", "mpi_errors_are_fatal", "error message you will",
+                               "error termination", "above for error message", "above exception",
+                               "error stack:", "ld returned", "error is not recoverable"});
 }
 
 // Not every exception of Python's has "Error" in its name.
@@ -44,7 +48,7 @@ std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bo
                 continue;
             if (!errors_only || !only_passes_on(line))
                 return LogMatch{nullptr, &log, index};
-            if (!passed_on)
+            if (!passed_on || (passed_on->log == &log && !is_frame(line)))
                 passed_on = LogMatch{nullptr, &log, index};
         }
     return passed_on;
@@ -94,14 +98,26 @@ bool is_indented(std::string_view line)
     return line.starts_with(' ') || line.starts_with('\t');
 }
 
+bool is_frame(std::string_view line)
+{
+    const std::string_view text = trim(line);
+    const bool numbered =
+        text.size() > 1 && (text[0] == '[' || text[0] == '#') && text[1] >= '0' && text[1] <= '9';
+    return (numbered && (text[0] == '#' || is_indented(line))) ||
+           (is_indented(line) &&
+            (text.starts_with("at ") || text.starts_with("@ ") || text.starts_with("File \"")));
+}
+
 bool reads_like_error(const std::string& line)
 {
     std::string text = lower(line);
     // A link to a page on errors is no error.
     for (std::size_t link = 0; (link = text.find("://")) != text.npos;)
         text.erase(link, text.find(' ', link) - link);
-    return contains_any(
-        text, {"error", "exception", "fatal", "assert", "no such file", "not found", "denied", "what():"});
+    return contains_any(text, {"error", "exception", "fatal", "assert", "no such file", "not found", "denied",
+                               "what():", ": cannot ", ": can't ", "unbound variable", "undefined reference",
+                               "double free", "mpi_err_", "mpi_abort was invoked", "no rule to make",
+                               "unexpected end"});
 }
 
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored)

@@ -7,8 +7,9 @@ namespace swhy {
 
 // Neither Slurm's nor swhy's, nor signed by one of the `ignored` programs, as in "cp: cannot stat".
 bool is_own_line(const Story& story, std::string_view line, const Strings& ignored);
-// As the frames of a stack trace are.
 bool is_indented(std::string_view line);
+// Of a stack trace.
+bool is_frame(std::string_view line);
 bool reads_like_error(const std::string& line);
 
 // Both take only the job's own lines.

@@ -64,49 +64,55 @@ bool has_letter_at(std::string_view text, std::size_t index)
     return index < text.size() && std::isalpha(static_cast<unsigned char>(text[index]));
 }
 
-// "ERROR: no input", "Error in f()", "gcc: error: ..." or "KeyError: 'x'", but not "RMS error: 1e-9".
+// "ERROR: no input", "gcc: error: ..." or "KeyError: 'x'", but not "RMS error: 1e-9" or "Test Error: high".
 bool is_error_report(std::string_view line)
 {
     line.remove_prefix(std::min(line.find_first_not_of(" \t*{|!#=-"), line.size()));
     const std::string text = lower(line);
+    const std::string_view last_part = trim(std::string_view(text).substr(text.rfind(':') + 1));
+    if (contains(last_part, ".") && last_part.find_first_not_of("0123456789.e+-%") == last_part.npos)
+        return false;
     for (const std::string_view mark : {"error:", "exception:", "fatal:"})
         if (const std::size_t at = text.find(mark); at != text.npos) {
-            const std::string_view lead = std::string_view(text).substr(0, at);
-            const std::string_view said = trim(std::string_view(text).substr(at + mark.size()));
-            const bool is_figure = !said.empty() && said.find_first_not_of("0123456789.e+-% ") == said.npos;
-            if (!is_figure && (lead.empty() || std::isupper(static_cast<unsigned char>(line[at])) ||
-                               lead.ends_with(": ") || lead.ends_with("] ")))
+            const std::string_view lead = line.substr(0, at);
+            const bool is_name = has_letter_at(line, at - 1) && line[at] == 'E';
+            if (lead.empty() || is_name || line.substr(at, 2) == "ER" || lead.ends_with(": ") ||
+                lead.ends_with("] "))
                 return true;
         }
     const auto begins = [&](std::string_view start) { return text.starts_with(start); };
-    const Strings openings = {"error in ", "error using ", "fatal error", "panic: "};
+    const Strings openings = {"error in rule ", "error using ", "fatal error", "panic: "};
     return std::any_of(openings.begin(), openings.end(), begins) ||
            ((line.starts_with("ERROR") || line.starts_with("FATAL")) && !has_letter_at(line, 5));
 }
 
-// Scripts print "Done" whatever happened, so that counts only after other output.
-bool went_on_to_succeed(const LogMatch& match, std::size_t fewest_lines = 3)
+// "cp: cannot stat 'x'". Tools also say such things and go on, so it counts only at the very end.
+bool is_tools_complaint(const std::string& line)
 {
-    const Strings& lines = match.log->lines;
-    const std::string last = lower(lines.back());
-    const auto is_ordinary = [](const std::string& line) {
-        return !reads_like_error(line) && !is_indented(line);
-    };
-    return match.index + fewest_lines < lines.size() &&
-           std::all_of(lines.end() - static_cast<std::ptrdiff_t>(fewest_lines), lines.end(), is_ordinary) &&
-           contains_any(last, {"success", "done", "finished", "complete", "normal termination"}) &&
-           !contains_any(last, {"unsuccess", "incomplete", "abnormal", "not ", "fail"});
+    const std::size_t signed_to = line.find(": ");
+    return signed_to != line.npos && signed_to < line.find(' ') && reads_like_error(line.substr(signed_to)) &&
+           !contains_any(lower(line), {"warn", "note", "info", "ignored", "no error", " 0 error"});
+}
+
+// After a program that failed, a script prints "Done" all the same, and a site may add a table. So the graver
+// the line, the more must follow it.
+bool went_on_from(const LogMatch& match, bool is_grave)
+{
+    constexpr std::size_t more_than_a_footer = 25;
+    constexpr std::size_t a_few = 3;
+    const std::size_t count = ordinary_lines_at_end(*match.log, match.index);
+    const std::string last = lower(match.log->lines.back());
+    const bool succeeded =
+        contains_any(last, {"success", "done", "finished", "complete", "normal termination"}) &&
+        !contains_any(last, {"unsuccess", "incomplete", "abnormal", "not ", "fail"});
+    return count >= (succeeded && !is_grave ? a_few : more_than_a_footer);
 }
 
 bool tells_of_failure(const Story& story, const LogMatch& match)
 {
     const Kind kind = match.signature->kind;
-    if (!match.signature->runtime.empty() || closing_match(story, kind) != &match)
-        return false;
-    // A script may well print a few lines of its own after a program that failed.
-    constexpr std::size_t more_than_a_script_prints = 20;
-    const bool is_grave = name_of(kind).starts_with("task.") || is_error_report(match.line());
-    return is_grave ? !went_on_to_succeed(match, more_than_a_script_prints) : !went_on_to_succeed(match);
+    return match.signature->runtime.empty() && closing_match(story, kind) == &match &&
+           !went_on_from(match, name_of(kind).starts_with("task.") || is_error_report(match.line()));
 }
 
 } // namespace
@@ -149,14 +155,25 @@ std::string closing_line_with(const Story& story, std::string_view word)
     return "";
 }
 
+std::size_t ordinary_lines_at_end(const LogTail& log, std::size_t after)
+{
+    std::size_t count = 0;
+    for (std::size_t index = log.lines.size(); index-- > after + 1 && !reads_like_error(log.lines[index]);)
+        count += is_frame(log.lines[index]) ? 0 : 1;
+    return count;
+}
+
 std::optional<LogMatch> closing_report(const Story& story)
 {
-    constexpr std::size_t last_lines = 15;
+    constexpr std::size_t very_end = 2;
     for (const LogTail& log : story.evidence.logs)
-        for (std::size_t index = log.lines.size(); index-- > 0 && index + last_lines >= log.lines.size();)
-            if (const LogMatch line{nullptr, &log, index};
-                is_error_report(line.line()) && is_own_line(story, line.line(), {}))
-                return went_on_to_succeed(line) ? std::nullopt : std::optional(line);
+        for (std::size_t index = log.lines.size(); index-- > closing_start(log);) {
+            const LogMatch match{nullptr, &log, index};
+            const bool is_last = index + very_end >= log.lines.size();
+            if ((is_error_report(match.line()) || (is_last && is_tools_complaint(match.line()))) &&
+                is_own_line(story, match.line(), {}))
+                return went_on_from(match, true) ? std::nullopt : std::optional(match);
+        }
     return std::nullopt;
 }
 
@@ -173,7 +190,7 @@ bool log_ends_in_failure(const Story& story)
 
 std::optional<LogMatch> mpi_abort_line(const Story& story)
 {
-    for (const std::string_view words : {"MPI_ABORT was invoked", "called MPI_Abort"})
+    for (const std::string_view words : {"MPI_ABORT was invoked", "called MPI_Abort", "MPI_ERRORS_ARE_FATAL"})
         if (const auto line = find_line(story, words); line && line->index >= closing_start(*line->log))
             return line;
     return std::nullopt;

@@ -15,7 +15,9 @@ bool ends_in_other_error(const Story& story);
 // One of a log's last lines that has this text as a whole word; empty if none has.
 std::string closing_line_with(const Story& story, std::string_view word);
 
-// One of the very last lines in which a program reports an error, whichever program it is.
+// How many lines without a sign of an error end the log, after the one with this index.
+std::size_t ordinary_lines_at_end(const LogTail& log, std::size_t after);
+// The last line in which a program reports an error, whichever program it is, unless the job went on.
 std::optional<LogMatch> closing_report(const Story& story);
 // For a log that is the only evidence.
 bool log_ends_in_failure(const Story& story);

@@ -13,22 +13,6 @@ namespace {
 // Steps whose last look is this close to the job's were alive at its end.
 constexpr Seconds longest_sample_gap = 25;
 
-// How long Slurm kept the job suspended after that moment of the timeline.
-Seconds suspended_since(const Story& story, Seconds moment)
-{
-    Seconds longest = 0;
-    for (const Record* record : story.records) {
-        const auto& samples = record->activity.samples;
-        Seconds before = 0;
-        for (const Sample& sample : samples)
-            if (story.timeline.at(*record, sample.at) <= moment)
-                before = sample.suspended;
-        if (!samples.empty())
-            longest = std::max(longest, samples.back().suspended - before);
-    }
-    return longest;
-}
-
 // A pause counts once it is a third of the job, or of the step in question, or a quarter of an hour.
 Seconds shortest_stall(const Story& story, Seconds end)
 {
@@ -130,6 +114,21 @@ std::optional<Stall> find_mpi_stall(const Story& story, const std::vector<const 
 }
 
 } // namespace
+
+Seconds suspended_since(const Story& story, Seconds moment)
+{
+    Seconds longest = 0;
+    for (const Record* record : story.records) {
+        const auto& samples = record->activity.samples;
+        Seconds before = 0;
+        for (const Sample& sample : samples)
+            if (story.timeline.at(*record, sample.at) <= moment)
+                before = sample.suspended;
+        if (!samples.empty())
+            longest = std::max(longest, samples.back().suspended - before);
+    }
+    return longest;
+}
 
 Story story_of_step(const Story& story, const Stop& stop)
 {

@@ -100,7 +100,8 @@ bool ended_by_itself(const Story& story)
 {
     const auto cut_off = [](const Record* record) {
         return record->phase == Phase::running || record->phase == Phase::lost ||
-               (stopped_at(*record) && !(record->controller && record->controller->state == "RUNNING"));
+               (stopped_at(*record) &&
+                !(record->controller && !kind_of_view(*record) && record->controller->state == "RUNNING"));
     };
     if (const Record* batch = story.batch(); batch && batch->phase == Phase::ended && !stopped_at(*batch)) {
         const auto& left = batch->activity.leftovers;

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/failures.h"
 #include "diagnose/stops.h"
 
 #include <algorithm>
@@ -67,8 +68,11 @@ std::string on_node(const Story& story)
 std::string process_label(const Record& record, const std::string& program, std::optional<std::uint32_t> task,
                           std::int32_t pid)
 {
-    return task && !record.is_batch() ? format("{} (task {}, pid {})", program, *task, pid)
-                                      : format("{} (pid {})", program, pid);
+    // Below mpirun's daemon, Slurm's number for the task would be taken for a rank.
+    const bool numbered =
+        !record.is_batch() && (record.command.empty() || !is_mpi_daemon(base_name(record.command.front())));
+    return task && numbered ? format("{} (task {}, pid {})", program, *task, pid)
+                            : format("{} (pid {})", program, pid);
 }
 
 std::string failure_sentence(const Failure& failure)

@@ -162,7 +162,8 @@ private:
     // The parts of a heterogeneous job are ranked by the depth of their causes alone.
     bool is_cancellation(const Finding& cause) const
     {
-        return plurality_ != Plurality::parts && cause.kind == Kind::cancel_requested;
+        return plurality_ != Plurality::parts &&
+               (cause.kind == Kind::cancel_requested || cause.kind == Kind::cancel_requeued);
     }
 
     // "4 of 60 tasks failed, 3 this way"

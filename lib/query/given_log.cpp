@@ -29,16 +29,19 @@ std::string_view without_byte_order_mark(std::string_view text)
     return text;
 }
 
-// A mail puts "> " before every line, and breaks the long ones.
+// A mail puts "> " before every line, breaks the long ones, and may harden the spaces.
 Strings undo_mail(Strings lines)
 {
-    const auto is_quoted = [](const std::string& line) { return line.starts_with('>'); };
-    const bool quoted =
-        std::cmp_greater(std::count_if(lines.begin(), lines.end(), is_quoted) * 2, lines.size());
+    constexpr std::string_view hard_space = "\u00a0";
     Strings plain;
     for (std::string& line : lines) {
-        while (quoted && is_quoted(line))
-            line.erase(0, line.starts_with("> ") ? 2 : 1);
+        for (std::size_t at = 0; (at = line.find(hard_space, at)) != line.npos;)
+            line.replace(at, hard_space.size(), " ");
+        if (line.starts_with('>')) {
+            while (line.starts_with('>'))
+                line.erase(0, line.starts_with("> ") ? 2 : 1);
+            line = join(clean_lines(line), "");
+        }
         const bool ends_slurms_line = !plain.empty() && contains(plain.back(), "error: *** ") &&
                                       !trim(plain.back()).ends_with("***") && trim(line).ends_with("***");
         if (ends_slurms_line)
@@ -46,7 +49,7 @@ Strings undo_mail(Strings lines)
         else if (!trim(line).empty())
             plain.push_back(std::move(line));
     }
-    return quoted ? clean_lines(join(plain, "\n")) : plain;
+    return plain;
 }
 
 } // namespace

@@ -115,6 +115,29 @@ bool was_written_later(const Evidence& evidence, const std::string& path, int fd
     return ended != 0 && fstat(fd, &status) == 0 && store::modified_at(status) > ended + store::largest_skew;
 }
 
+// A requeued job may append to its output. If Slurm did not end this attempt, any such line is an earlier
+// one's.
+void drop_earlier_attempts(const Evidence& evidence, Strings& lines)
+{
+    const auto ended_by_itself = [](const Record& record) {
+        return record.is_batch() && record.key.restart > 0 && record.traced && !record.slurm_signal;
+    };
+    if (evidence.superseded ||
+        std::none_of(evidence.records.begin(), evidence.records.end(), ended_by_itself))
+        return;
+    const auto ends_attempt = [](const std::string& line) {
+        return contains(line, "*** JOB ") && contains_any(line, {"REQUEUE", "PREEMPTION", "NODE FAILURE"});
+    };
+    const auto is_jobs_own = [](const std::string& line) {
+        return !line.starts_with("srun: ") && !line.starts_with("swhy: ") && !contains(line, "slurmstepd");
+    };
+    // A script that requeues itself may end before the signal comes, so its own line can be the last.
+    const auto last_own = std::find_if(lines.rbegin(), lines.rend(), is_jobs_own);
+    const auto end = std::find_if(last_own, lines.rend(), ends_attempt);
+    if (end != lines.rend())
+        lines.erase(lines.begin(), std::find_if(end.base(), lines.end(), is_jobs_own));
+}
+
 // Newer releases of Slurm put the time where slurmstepd's name was: "[2026-12-25T10:22:28.050] error: ".
 std::string name_slurmstepd(std::string line)
 {
@@ -187,8 +210,10 @@ void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size)
         else if (was_written_later(evidence, path, file->get()))
             evidence.missing.push_back(
                 format("the log {}, which was written to after the job had ended", path));
-        else
+        else {
             evidence.logs.push_back({path, clean_lines(*tail)});
+            drop_earlier_attempts(evidence, evidence.logs.back().lines);
+        }
     }
 }
 

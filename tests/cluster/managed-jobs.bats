@@ -79,12 +79,55 @@ last_words() { job_output | grep '^swhy: ' || true; }
     assert_cause_names 'then cancelled' 'will not start again'
 }
 
+@test "an array's task that went back to the queue has not failed" {
+    start --requeue --array=0-1 '[ "$SLURM_ARRAY_TASK_ID" = 0 ] || exit 3; touch started; sleep 99'
+    wait_job "${JOB}_1"
+    alice scontrol requeuehold "${JOB}_0"
+    eventually 30 job_is PENDING "${JOB}_0"
+    assert_cause task.exit
+    assert_cause_names '^1 of 2 tasks failed'
+}
+
+@test "a step that is ended for a preemption's grace time was preempted" {
+    on login 'scontrol create PartitionName=grace Nodes=n2 PreemptMode=CANCEL PriorityTier=1
+        scontrol update PartitionName=grace GraceTime=60'
+    start -p grace "srun $WORKS"
+    alice sbatch -Q -p urgent -w n2 -c16 --mem=100M -o /dev/null --wrap true
+    wait_job
+    assert_cause cancel.preempted
+    assert_matches "$(last_words)" preempted
+}
+
+@test "a later attempt is not blamed for what an earlier one wrote" {
+    start --requeue --open-mode=append '[ -e again ] && { echo no checkpoint; exit 4; }
+        echo "RuntimeError: CUDA out of memory"; touch again started; sleep 99'
+    alice scontrol requeue "$JOB"
+    eventually 30 job_is PENDING
+    on login scontrol update "JobId=$JOB" StartTime=now
+    wait_job "$JOB" 200
+    assert_cause task.exit
+    refute_matches "$(verdict .cause)" CUDA
+}
+
+@test "a script that submits its successor and gives up has lost no driver" {
+    run_job 'sbatch -Q -o /dev/null --wrap true; exit 1'
+    assert_cause task.exit
+}
+
 @test "a crash under make is the cause, though make first lets its other commands finish" {
     printf 'all: a b\na:\n\tcrash segv; exit $$?\nb:\n\tsleep 2\n' >Makefile
     run_job 'make -j2'
     assert_cause task.crash
     run_job '(crash segv; exit $?); sleep 2; exit 2'
     assert_cause task.exit
+}
+
+@test "a stack that overflows is told from a bad pointer" {
+    printf 'int main(void) { volatile char big[64 << 20]; big[0] = 1; return big[0]; }' | cc -x c -o deep -
+    run_job 'ulimit -s 8192; ./deep'
+    assert_cause_names 'ulimit -s unlimited'
+    run_job 'crash segv'
+    refute_matches "$(verdict .cause)" 'ulimit -s'
 }
 
 @test "limits on CPU time and on file size are named, and one that the script set is sought there" {

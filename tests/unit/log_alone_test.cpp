@@ -36,6 +36,11 @@ TEST(an_error_at_the_end_is_a_failure_and_is_quoted)
     const std::pair<Strings, const char*> endings[] = {
         {traceback("KeyError: 'lr'"), "KeyError: 'lr'"},
         {traceback("subprocess.TimeoutExpired: 1 s"), "TimeoutExpired"},
+        {{"cp: cannot stat 'a': No such file or directory"}, "cannot stat"},
+        {{"job.sh: line 1: DATA: unbound variable"}, "DATA"},
+        {{"ERROR: BoundsError", "Stacktrace:", " [1] throw_boundserror(A)", "   @ Base", "Tue 10:00"},
+         "ERROR: Bounds"},
+        {{"a.c:1:9: error: no foo", "make: *** [Makefile:2: a.o] Error 1"}, "no foo"},
         {{"Fortran runtime error: End of file", "Error termination. Backtrace:", "#0 0x7f1"}, "End of file"},
         {{"FATAL:   container creation failed"}, "container creation"},
         {{"{Error using zeros", "Requested too much", "}"}, "zeros"},
@@ -54,13 +59,15 @@ TEST(a_log_that_only_looks_alarming_is_no_failure)
     const Strings went_on = {"512 is too much: CUDA out of memory", "epoch 1", "epoch 2", "Finished."};
     for (const Strings& lines :
          {went_on, Strings{"RMS error: 1.2e-9"}, Strings{"error: 0.003"}, Strings{"Errors: 0"},
-          Strings{"ERROR: lost a packet", "step 1", "step 2", "Normal termination"},
+          Strings{"ERROR RATE: 0.002"}, Strings{"Test Error: low"},
+          Strings{"Error in try(f()) : singular", "fit 2"}, Strings{"tool: warning: cannot set the locale"},
           Strings{"UserWarning: Port 8787 is already in use.", "Done."}})
         EXPECT_EQ(format("{}: {}", lines[0], name_of(cause_in(lines).kind)), lines[0] + ": none");
     Strings recovered = traceback("KeyError: 'lr'");
     recovered.insert(recovered.end(), 4, "Done");
     EXPECT_EQ(cause_in(recovered).kind, Kind::task_exit);
-    recovered.insert(recovered.end(), 20, "Done");
+    EXPECT_HAS(evidence_in(recovered), "may have got over that");
+    recovered.insert(recovered.end(), 25, "epoch");
     EXPECT_EQ(cause_in(recovered).kind, Kind::none);
     EXPECT_HAS(evidence_in(went_on), "CUDA out of memory");
     EXPECT_EQ(cause_in({went_on[0], "Done"}).kind, Kind::oom_gpu);
@@ -72,11 +79,23 @@ TEST(a_step_that_mpi_ended_was_not_cancelled)
     const Strings aborted = {"in.dat not found",
                              "application called MPI_Abort(MPI_COMM_WORLD, 1) - process 0", step_cancelled,
                              "srun: error: n1: tasks 1-3: Killed"};
-    EXPECT_HAS(cause_in(aborted).summary, "MPI_Abort");
+    EXPECT_HAS(cause_in(aborted).summary, "aborted the MPI job");
     EXPECT_HAS(evidence_in(aborted), "in.dat");
     EXPECT_EQ(cause_in({"[n1:44] Signal: Segmentation fault (11)", step_cancelled}).kind, Kind::task_crash);
     EXPECT_EQ(cause_in({step_cancelled, "[n1:44] Signal: Segmentation fault (11)"}).kind,
               Kind::cancel_requested);
+}
+
+TEST(a_lone_log_says_no_more_than_it_shows)
+{
+    Strings unharmed = {"slurm_script: line 1: module: command not found"};
+    unharmed.insert(unharmed.end(), 20, "step");
+    EXPECT_EQ(cause_in(unharmed).kind, Kind::none);
+    EXPECT_EQ(cause_in({step_cancelled}).summary, "a step was cancelled");
+    EXPECT_HAS(evidence_in({preempted, "resumed", "KeyError: 'lr'"}), "KeyError");
+    EXPECT_HAS(evidence_in({"srun: error: n2: task 1: Segmentation fault",
+                            "slurmstepd: error: *** JOB 7 ON n1 CANCELLED AT 2026 DUE TO TIME LIMIT ***"}),
+               "Segmentation");
 }
 
 TEST(a_launchers_report_does_not_hide_the_programs_error)

@@ -41,7 +41,7 @@ Finding headline(const Story& story, const LogMatch* death)
                 death->signature->kind == Kind::task_crash ? "a program crashed"
                                                            : "a program was killed by a signal"};
     if (mpi_abort_line(story))
-        return {Kind::task_exit, Confidence::likely, "a rank gave up, with MPI_Abort"};
+        return {Kind::task_exit, Confidence::likely, "a rank aborted the MPI job"};
     if (job && job->exit_code != 0)
         return {Kind::task_exit, Confidence::likely, format("it exited with code {}", job->exit_code)};
     if (const auto exit = find_line(story, "Exited with exit code "))
@@ -103,6 +103,9 @@ Finding failure_by_hearsay(const Story& story)
         return *cause;
     const LogMatch* death = death_line(story);
     Finding cause = headline(story, death);
+    // The line that made it look failed has convinced no rule.
+    if (cause.kind == Kind::unknown && story.evidence.is_log_alone() && !find_line(story, "srun: error: "))
+        return no_failure_in_log(story);
     for (const auto& line : {death ? std::optional(*death) : std::nullopt, own_words(story, death)}) {
         if (!line || contains(cause.evidence, line->quote()))
             continue;
@@ -118,6 +121,20 @@ Finding failure_by_hearsay(const Story& story)
         cause.evidence.push_back(own->quote());
     add_advice(death, cause);
     return cause;
+}
+
+void admit_later_output(const Story& story, Finding& cause)
+{
+    constexpr std::size_t worth_telling = 3;
+    if (!story.evidence.is_log_alone() || !story.failed || cause.kind == Kind::none ||
+        find_line(story, "srun: error: ") || find_line(story, "slurmstepd"))
+        return;
+    const auto error = last_error(story);
+    const auto last = last_line(story);
+    if (error && last && error->is_quoted_in(cause.evidence) &&
+        ordinary_lines_at_end(*error->log, error->index) >= worth_telling)
+        cause.evidence.push_back(
+            "More output follows, so the job may have got over that. Its last line is: " + last->excerpt());
 }
 
 Finding no_failure_in_log(const Story& story)

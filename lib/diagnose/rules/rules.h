@@ -29,6 +29,8 @@ Finding nothing_found(const Story& story);
 Finding failure_by_hearsay(const Story& story);
 std::optional<Finding> signal_by_convention(const Story& story, int code);
 Finding no_failure_in_log(const Story& story);
+// With a log alone, nothing tells a footer from a job that got over its error.
+void admit_later_output(const Story& story, Finding& cause);
 
 // stopped.cpp
 std::optional<Finding> stopped(const Story& story);

@@ -67,12 +67,8 @@ std::optional<Finding> script_ended_early(const Story& story)
     cause.evidence.push_back(format("The script reached its end after {}, while {} still ran in the "
                                     "background. Slurm then ended the job, and all that was left of it.",
                                     format_duration(story.script_end()), join_and(left)));
-    cause.advice.emplace_back("Put `wait` at the end of the script.");
-    if (const auto spare = time_nearly_up(story, story.script_end());
-        spare && *spare < 2 * story.script_end())
-        cause.advice.push_back(format("Its time limit was {} away. If a trap for --signal ended it on "
-                                      "purpose, have the trap stop that work and wait for it.",
-                                      format_duration(*spare)));
+    cause.advice.emplace_back(
+        "Put `wait` at the end of the script. A trap that exits must first stop that work, and wait for it.");
     return cause;
 }
 

@@ -2,8 +2,10 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
+#include "diagnose/last_words.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
+#include "diagnose/stall.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 #include "record/names.h"
@@ -16,8 +18,12 @@ namespace {
 
 std::string after_how_long(const Story& story, const Stop& stop)
 {
-    const auto elapsed = stop.at ? stop.at : story.slurm() ? story.slurm()->elapsed : std::nullopt;
-    return elapsed.value_or(0) > 0 ? format(" after {}", format_duration(*elapsed)) : "";
+    const Seconds elapsed = stop.at.value_or(story.slurm() ? story.slurm()->elapsed.value_or(0) : 0);
+    if (elapsed <= 0)
+        return {};
+    const Seconds suspended = stop.at ? suspended_since(story, 0) : 0;
+    return format(" after {}{}", format_duration(elapsed),
+                  suspended > 0 ? format(" ({} of it in suspension)", format_duration(suspended)) : "");
 }
 
 // People cancel a job because it hangs.
@@ -57,6 +63,9 @@ void excuse_backtraces(const Story& story, Finding& cause)
                                                      "consequence of that, or a later attempt's output."
                                                    : "Errors and backtraces after the CANCELLED line in the "
                                                      "log are consequences of that, not causes.");
+    if (const auto last = may_have_restarted ? last_error(story) : std::nullopt;
+        last && last->follows(*cancel))
+        cause.evidence.push_back("The last error there is: " + last->excerpt());
 }
 
 bool was_interrupted(const Story& story)
@@ -145,6 +154,11 @@ Finding requested(const Story& story, const Stop& stop)
         cause.summary = "cancelled, since a dependency has failed";
         if (story.slurm()->only_accounted())
             cause.confidence = Confidence::likely;
+    }
+    else if (story.evidence.is_log_alone() && !find_line(story, "*** JOB ")) {
+        cause.summary = "a step was cancelled";
+        cause.evidence.emplace_back("That comes of scancel, or of ending its srun, which a script may do on "
+                                    "purpose. The log does not say that the job was cancelled.");
     }
     else
         cause.evidence.push_back(format("Somebody cancelled {}{}{}.", name_of_stopped(stop),
@@ -239,6 +253,8 @@ void add_fate_since(const Story& story, Finding& cause)
         cause.summary += ", and now on hold";
         cause.advice = {format("It waits until somebody runs `scontrol release {}`.", story.evidence.job)};
     }
+    else if (job->state == "PENDING" && cause.kind != Kind::cancel_requeued)
+        cause.advice = {"It is back in the queue, and starts again from the top of its script."};
 }
 
 bool was_left_behind(const Story& story, const Stop& stop)

@@ -39,6 +39,15 @@ std::string meaning_of(int signal)
     }
 }
 
+// Linux puts the main thread's stack at the top of the address space: 47 bits on x86-64, and 48 on arm64.
+bool is_at_stack(const std::string& address)
+{
+    const auto is_within = [&](std::string_view lowest, std::string_view highest) {
+        return address.size() == lowest.size() && address >= lowest && address <= highest;
+    };
+    return is_within("0x7ffbc0000000", "0x7fffffffffff") || is_within("0xffffb8000000", "0xffffffffffff");
+}
+
 void add_crash_site(const Failure& failure, Finding& finding)
 {
     const Death* death = failure.culprit();
@@ -65,7 +74,11 @@ void add_crash_site(const Failure& failure, Finding& finding)
         finding.evidence.push_back(format("Backtrace, from {}: {}.", backtrace->source,
                                           join({backtrace->frames.begin(), last}, " < ")));
     }
-    if (fault && base_name(fault->file).starts_with("libc.so"))
+    if (fault && signal == SIGSEGV && is_at_stack(fault->address))
+        finding.advice.emplace_back(
+            "That address is where the stack lies, so it may have overflowed. For large local arrays, put "
+            "`ulimit -s unlimited` in the script; else look for endless recursion.");
+    else if (fault && base_name(fault->file).starts_with("libc.so"))
         finding.advice.emplace_back(
             "The C library was most likely given a bad pointer, so look at its caller.");
     else if (fault && !fault->function.empty())

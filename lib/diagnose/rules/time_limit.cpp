@@ -57,7 +57,10 @@ Finding describe_stall(const Story& story)
     finding.summary = format("stalled with {} {}", stall.process->program, waiting_for(stall));
     finding.process = stall.process->program;
     finding.task = stall.record->is_batch() ? std::nullopt : stall.process->task;
-    if (stall.step_denied)
+    if (stall.step_denied && find_line(story, "Requested operation is presently disabled"))
+        finding.advice.emplace_back("srun asked for its step while the job was suspended, and waits long "
+                                    "before it asks again. Tell an admin.");
+    else if (stall.step_denied)
         finding.advice.emplace_back(
             "Other steps hold the job's CPUs or memory. Do not start srun under srun; or pass --overlap, or "
             "give each step its share with --exact and --mem.");
@@ -90,8 +93,9 @@ Finding describe_time_limit(const Story& story, const Stop& stop)
     Finding cause = finding_of(story, stop, Kind::timeout_busy, limit_name + ", while it was working");
     const SlurmJob* job = story.slurm();
     if (const auto cpus = busy_cpus(story))
-        cause.evidence.push_back(format(
-            "{} It was still computing or moving data, with {:.1f} CPUs busy on average.", reached, *cpus));
+        cause.evidence.push_back(
+            format("{} It was still computing or moving data, with {} on average.", reached,
+                   *cpus < 0.05 ? "little use of the CPU" : format("{:.1f} CPUs busy", *cpus)));
     else if (job && job->cpu_time && job->elapsed.value_or(0) > 0) {
         cause.confidence = Confidence::likely;
         cause.evidence.push_back(
@@ -107,6 +111,13 @@ Finding describe_time_limit(const Story& story, const Stop& stop)
         cause.confidence = Confidence::unknown;
         cause.summary = "time limit; whether it was working or stuck is unknown";
         cause.evidence.push_back(reached);
+        if (const auto death = find_line(story, ": task");
+            death && death->line().starts_with("srun: error: "))
+            if (const auto end = find_line(story, "TIME LIMIT"); end && end->follows(*death)) {
+                cause.evidence.push_back("Before that, " + death->quote());
+                cause.advice.emplace_back("The other tasks may have waited for that one. Mend it first; with "
+                                          "srun --kill-on-bad-exit, a step ends when a task fails.");
+            }
         cause.advice.emplace_back("See whether its output grew until the end. If so, it needs more time or "
                                   "checkpoints; if not, find what it waited for.");
         return cause;
