@@ -171,9 +171,14 @@ private:
     {
         if (failures_ == 0)
             return share(cancelled_) + " did not finish";
-        std::string text = cancelled_ == 0 ? share(failures_) + " failed"
-                                           : format("{} {} cancelled, and {} failed", share(cancelled_),
-                                                    cancelled_ == 1 ? "was" : "were", failures_);
+        const auto is_requeue = [](const Bunch& other) { return other.first->kind == Kind::cancel_requeued; };
+        const char* others = std::any_of(causes_.list.begin(), causes_.list.end(), is_requeue)
+                                 ? "did not finish"
+                             : cancelled_ == 1 ? "was cancelled"
+                                               : "were cancelled";
+        std::string text = cancelled_ == 0
+                               ? share(failures_) + " failed"
+                               : format("{} {}, and {} failed", share(cancelled_), others, failures_);
         if (bunch.count < failures_)
             return format("{}, {} {}", text, bunch.count, together ? "together" : "this way");
         return together ? text + " together" : text;
@@ -384,7 +389,7 @@ private:
     Plurality plurality_;
     std::string_view noun_;
     std::size_t total_ = 0;
-    std::size_t failures_ = 0; // Apart from those cancelled.
+    std::size_t failures_ = 0; // Apart from those cancelled or requeued, which the next counts.
     std::size_t cancelled_ = 0;
     Bunches causes_;
     Bunches warnings_;

@@ -84,8 +84,10 @@ last_words() { job_output | grep '^swhy: ' || true; }
     wait_job "${JOB}_1"
     alice scontrol requeuehold "${JOB}_0"
     eventually 30 job_is PENDING "${JOB}_0"
-    assert_cause task.exit
-    assert_cause_names '^1 of 2 tasks failed'
+    local summary
+    summary=$(verdict .cause.summary)
+    alice scancel "$JOB"
+    assert_matches "$summary" '^1 of 2 tasks did not finish, and 1 failed: .* code 3'
 }
 
 @test "a step that is ended for a preemption's grace time was preempted" {
