@@ -118,6 +118,8 @@ Waiting Process::waiting(char state) const
     const std::string text = read_value(folder_ + "syscall");
     const auto call = words(text);
     const auto number = call.size() > 1 ? parse_integer<long>(call[0]) : std::nullopt;
+    if (number == SYS_restart_syscall)
+        return {.resumed = true};
     for (const Call& known : blocking_calls) {
         if (known.number != number)
             continue;

@@ -23,6 +23,7 @@ struct Waiting {
     Wait wait = Wait::unknown;
     std::string target;
     std::uint64_t socket = 0; // The inode, if it waits on a socket.
+    bool resumed = false; // It went back to its wait after a stop, and the kernel no longer says to which.
 };
 
 struct Descriptors {

@@ -181,6 +181,10 @@ std::optional<Sampler::Seen> Sampler::look_at(pid_t pid, Tracked& tracked, Secon
         tracked.last_data = sample.at;
 
     Waiting waiting = process.waiting(stat->state);
+    if (waiting.resumed && tracked.wait != Wait::running)
+        waiting.wait = tracked.wait;
+    else if (waiting.wait != Wait::stopped)
+        tracked.wait = waiting.wait;
     Seen seen{.descriptors = process.descriptors(), .awaited_socket = waiting.socket};
     seen.state = {.pid = pid,
                   .parent = stat->parent,

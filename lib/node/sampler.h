@@ -34,6 +34,7 @@ private:
         Bytes io = 0;
         Seconds last_cpu = 0;
         Seconds last_data = 0;
+        Wait wait = Wait::unknown; // The last, other than a stop.
     };
     struct Look {
         Seconds at = 0;

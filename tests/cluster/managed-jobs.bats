@@ -25,7 +25,9 @@ last_words() { job_output | grep '^swhy: ' || true; }
     sleep 13
     assert_verdict '.cause.summary == "suspended" and .warnings == []'
     on login scontrol resume "$idle,$JOB"
-    alice scancel "$idle" "$JOB"
+    alice scancel "$JOB"
+    sleep 3
+    alice scancel "$idle"
     wait_job && wait_job "$idle"
     refute_matches "$(verdict '.cause.evidence[]')" 'no progress'
     assert_matches "$(verdict '.cause.evidence[]' "$idle")" 'no progress .* in suspension: sleep .* was sleeping'
