@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "diagnose/failures.h"
 #include "diagnose/log_ending.h"
+#include "diagnose/log_line.h"
 
 #include <algorithm>
 #include <functional>
@@ -15,12 +16,12 @@ namespace {
 bool only_passes_on(const std::string& line)
 {
     const std::string text = lower(line);
-    return is_frame(line) || (text.starts_with("make") && contains(text, "] error ")) ||
+    return is_frame(line) || tells_of_mpi_abort(line) ||
+           (text.starts_with("make") && contains(text, "] error ")) ||
            (contains(text, ": line ") && contains_any(text, {" aborted  ", " killed  "})) ||
            contains_any(text, {"childfailederror", "error_file:", "end of error message", "with errorcode",
-                               "mpi_abort was invoked", "mpi_errors_are_fatal", "error message you will",
-                               "error termination", "above for error message", "above exception",
-                               "error stack:", "ld returned", "error is not recoverable"});
+                               "error message you will", "error termination", "above for error message",
+                               "above exception", "error stack:", "ld returned", "error is not recoverable"});
 }
 
 // Not every exception of Python's has "Error" in its name.
@@ -88,36 +89,8 @@ bool is_own_line(const Story& story, std::string_view line, const Strings& ignor
     const bool srun_failed = story.first
                                  ? story.first->program() == "srun"
                                  : story.records.empty() && line.starts_with("srun: error: Unable to ");
-    const std::string_view signer = base_name(line.substr(0, line.find(": ")));
-    return (srun_failed || signer != "srun") && signer != "swhy" && !contains(line, "slurmstepd") &&
-           !contains(ignored, signer);
-}
-
-bool is_indented(std::string_view line)
-{
-    return line.starts_with(' ') || line.starts_with('\t');
-}
-
-bool is_frame(std::string_view line)
-{
-    const std::string_view text = trim(line);
-    const bool numbered =
-        text.size() > 1 && (text[0] == '[' || text[0] == '#') && text[1] >= '0' && text[1] <= '9';
-    return (numbered && (text[0] == '#' || is_indented(line))) ||
-           (is_indented(line) &&
-            (text.starts_with("at ") || text.starts_with("@ ") || text.starts_with("File \"")));
-}
-
-bool reads_like_error(const std::string& line)
-{
-    std::string text = lower(line);
-    // A link to a page on errors is no error.
-    for (std::size_t link = 0; (link = text.find("://")) != text.npos;)
-        text.erase(link, text.find(' ', link) - link);
-    return contains_any(text, {"error", "exception", "fatal", "assert", "no such file", "not found", "denied",
-                               "what():", ": cannot ", ": can't ", "unbound variable", "undefined reference",
-                               "double free", "mpi_err_", "mpi_abort was invoked", "no rule to make",
-                               "unexpected end"});
+    return (is_the_jobs(line) || (srun_failed && author_of(line) == Author::srun)) &&
+           !contains(ignored, signer_of(line));
 }
 
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored)

@@ -7,10 +7,6 @@ namespace swhy {
 
 // Neither Slurm's nor swhy's, nor signed by one of the `ignored` programs, as in "cp: cannot stat".
 bool is_own_line(const Story& story, std::string_view line, const Strings& ignored);
-bool is_indented(std::string_view line);
-// Of a stack trace.
-bool is_frame(std::string_view line);
-bool reads_like_error(const std::string& line);
 
 // Both take only the job's own lines.
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored = {});

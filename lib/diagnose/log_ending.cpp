@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "diagnose/last_words.h"
+#include "diagnose/log_line.h"
 #include "diagnose/stops.h"
 
 #include <algorithm>
@@ -18,10 +19,9 @@ enum class Topic { none, network, other };
 // Lines that only pass on somebody else's failure have no topic.
 Topic topic_of(const std::string& line)
 {
-    const std::string text = lower(line);
-    if (text.starts_with("srun:") || text.starts_with("swhy") || contains(text, "slurmstepd") ||
-        text.starts_with(' ') || text.starts_with('\t'))
+    if (!is_the_jobs(line) || is_indented(line))
         return Topic::none;
+    const std::string text = lower(line);
     if (contains_any(text, {"connect", "unreachable", "no route", "timed out", "timeout", "socket", "address",
                             "interface", "network", "dial", "bind", "listen", "tcp", "gloo", "nccl",
                             "rendezvous", "urlopen", "peer"}))
@@ -57,33 +57,6 @@ bool has_word(std::string_view line, std::string_view word)
         if (is_edge(at - 1) && is_edge(at + word.size()))
             return true;
     return false;
-}
-
-bool has_letter_at(std::string_view text, std::size_t index)
-{
-    return index < text.size() && std::isalpha(static_cast<unsigned char>(text[index]));
-}
-
-// "ERROR: no input", "gcc: error: ..." or "KeyError: 'x'", but not "RMS error: 1e-9" or "Test Error: high".
-bool is_error_report(std::string_view line)
-{
-    line.remove_prefix(std::min(line.find_first_not_of(" \t*{|!#=-"), line.size()));
-    const std::string text = lower(line);
-    const std::string_view last_part = trim(std::string_view(text).substr(text.rfind(':') + 1));
-    if (contains(last_part, ".") && last_part.find_first_not_of("0123456789.e+-%") == last_part.npos)
-        return false;
-    for (const std::string_view mark : {"error:", "exception:", "fatal:"})
-        if (const std::size_t at = text.find(mark); at != text.npos) {
-            const std::string_view lead = line.substr(0, at);
-            const bool is_name = has_letter_at(line, at - 1) && line[at] == 'E';
-            if (lead.empty() || is_name || line.substr(at, 2) == "ER" || lead.ends_with(": ") ||
-                lead.ends_with("] "))
-                return true;
-        }
-    const auto begins = [&](std::string_view start) { return text.starts_with(start); };
-    const Strings openings = {"error in rule ", "error using ", "fatal error", "panic: "};
-    return std::any_of(openings.begin(), openings.end(), begins) ||
-           ((line.starts_with("ERROR") || line.starts_with("FATAL")) && !has_letter_at(line, 5));
 }
 
 // "cp: cannot stat 'x'". Tools also say such things and go on, so it counts only at the very end.
@@ -190,9 +163,10 @@ bool log_ends_in_failure(const Story& story)
 
 std::optional<LogMatch> mpi_abort_line(const Story& story)
 {
-    for (const std::string_view words : {"MPI_ABORT was invoked", "called MPI_Abort", "MPI_ERRORS_ARE_FATAL"})
-        if (const auto line = find_line(story, words); line && line->index >= closing_start(*line->log))
-            return line;
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > closing_start(log);)
+            if (tells_of_mpi_abort(log.lines[index]) && is_the_jobs(log.lines[index]))
+                return LogMatch{nullptr, &log, index};
     return std::nullopt;
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/format.h"
 #include "diagnose/failures.h"
-#include "diagnose/last_words.h"
 #include "diagnose/log_ending.h"
+#include "diagnose/log_line.h"
 #include "diagnose/wording.h"
 #include "record/names.h"
 
@@ -42,6 +42,11 @@ std::optional<Kind> kind_of_view(const Record& record)
     if (view.restarts > record.key.restart)
         return Kind::cancel_requeued;
     return view.state == "COMPLETING" ? Kind::cancel_requested : kind_of_state(view.state);
+}
+
+bool was_told_job_runs_on(const Record& record)
+{
+    return record.controller && record.controller->state == "RUNNING" && !record.controller->preempted;
 }
 
 // From "*** JOB 7 ON n1 CANCELLED AT ... DUE TO TIME LIMIT ***".
@@ -100,8 +105,7 @@ bool ended_by_itself(const Story& story)
 {
     const auto cut_off = [](const Record* record) {
         return record->phase == Phase::running || record->phase == Phase::lost ||
-               (stopped_at(*record) &&
-                !(record->controller && !kind_of_view(*record) && record->controller->state == "RUNNING"));
+               (stopped_at(*record) && !was_told_job_runs_on(*record));
     };
     if (const Record* batch = story.batch(); batch && batch->phase == Phase::ended && !stopped_at(*batch)) {
         const auto& left = batch->activity.leftovers;
@@ -136,9 +140,7 @@ std::optional<Stop> requeued_itself(const Story& story)
     if (std::any_of(story.records.begin(), story.records.end(), saw_requeue))
         return Stop{Kind::cancel_requeued};
     const auto line = cancel_line(story, "");
-    // In a later attempt, the line may be an earlier one's, and then the job's own lines follow it.
-    const auto last = story.batch()->key.restart > 0 ? last_line(story) : std::nullopt;
-    if (!line || kind_of_line(line->line()) != Kind::cancel_requeued || (last && last->follows(*line)))
+    if (!line || kind_of_line(line->line()) != Kind::cancel_requeued)
         return std::nullopt;
     return Stop{Kind::cancel_requeued, Confidence::likely, "", {}, line->quote()};
 }
@@ -148,8 +150,7 @@ std::optional<Stop> requeued_itself(const Story& story)
 bool was_only_signalled(const Story& story)
 {
     const Record* batch = story.batch();
-    return batch && batch->traced && !story.evidence.superseded && batch->controller &&
-           batch->controller->state == "RUNNING" && !batch->controller->preempted &&
+    return batch && batch->traced && !story.evidence.superseded && was_told_job_runs_on(*batch) &&
            !story.match(Kind::oom_polled);
 }
 
@@ -259,7 +260,7 @@ std::optional<LogMatch> find_line(const Story& story, std::string_view part)
 {
     for (const LogTail& log : story.evidence.logs)
         for (std::size_t index = log.lines.size(); index-- > 0;)
-            if (contains(log.lines[index], part) && !log.lines[index].starts_with("swhy: "))
+            if (contains(log.lines[index], part) && author_of(log.lines[index]) != Author::swhy)
                 return LogMatch{nullptr, &log, index};
     return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #include "store/logs.h"
 
 #include "base/format.h"
+#include "diagnose/log_line.h"
 #include "store/read.h"
 
 #include <algorithm>
@@ -128,14 +129,11 @@ void drop_earlier_attempts(const Evidence& evidence, Strings& lines)
     const auto ends_attempt = [](const std::string& line) {
         return contains(line, "*** JOB ") && contains_any(line, {"REQUEUE", "PREEMPTION", "NODE FAILURE"});
     };
-    const auto is_jobs_own = [](const std::string& line) {
-        return !line.starts_with("srun: ") && !line.starts_with("swhy: ") && !contains(line, "slurmstepd");
-    };
     // A script that requeues itself may end before the signal comes, so its own line can be the last.
-    const auto last_own = std::find_if(lines.rbegin(), lines.rend(), is_jobs_own);
+    const auto last_own = std::find_if(lines.rbegin(), lines.rend(), is_the_jobs);
     const auto end = std::find_if(last_own, lines.rend(), ends_attempt);
     if (end != lines.rend())
-        lines.erase(lines.begin(), std::find_if(end.base(), lines.end(), is_jobs_own));
+        lines.erase(lines.begin(), std::find_if(end.base(), lines.end(), is_the_jobs));
 }
 
 // Newer releases of Slurm put the time where slurmstepd's name was: "[2026-12-25T10:22:28.050] error: ".
@@ -210,11 +208,11 @@ void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size)
         else if (was_written_later(evidence, path, file->get()))
             evidence.missing.push_back(
                 format("the log {}, which was written to after the job had ended", path));
-        else {
+        else
             evidence.logs.push_back({path, clean_lines(*tail)});
-            drop_earlier_attempts(evidence, evidence.logs.back().lines);
-        }
     }
+    for (LogTail& log : evidence.logs)
+        drop_earlier_attempts(evidence, log.lines);
 }
 
 void read_logs(Evidence& evidence)

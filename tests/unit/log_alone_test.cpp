@@ -46,6 +46,8 @@ TEST(an_error_at_the_end_is_a_failure_and_is_quoted)
         {{"{Error using zeros", "Requested too much", "}"}, "zeros"},
         {{"Fatal error:", "No decomposition fits", "See http://example.org/Errors"}, "No decomposition"},
         {{"tool: error: no input", "Done"}, "no input"},
+        {{"Error: bad value: 0.5"}, "bad value"},
+        {{"ValueError: 0.5 is not in list"}, "not in list"},
         {{"srun: error: Unable to create step for job 7: More processors requested than permitted"}, "More"},
     };
     for (const auto& [lines, quoted] : endings) {
@@ -59,7 +61,7 @@ TEST(a_log_that_only_looks_alarming_is_no_failure)
     const Strings went_on = {"512 is too much: CUDA out of memory", "epoch 1", "epoch 2", "Finished."};
     for (const Strings& lines :
          {went_on, Strings{"RMS error: 1.2e-9"}, Strings{"error: 0.003"}, Strings{"Errors: 0"},
-          Strings{"ERROR RATE: 0.002"}, Strings{"Test Error: low"},
+          Strings{"Error: 0.12, accuracy: 0.88"}, Strings{"ERROR RATE: 0.002"}, Strings{"Test Error: low"},
           Strings{"Error in try(f()) : singular", "fit 2"}, Strings{"tool: warning: cannot set the locale"},
           Strings{"UserWarning: Port 8787 is already in use.", "Done."}})
         EXPECT_EQ(format("{}: {}", lines[0], name_of(cause_in(lines).kind)), lines[0] + ": none");

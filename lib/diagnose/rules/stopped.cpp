@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
+#include "diagnose/log_line.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stall.h"
@@ -51,11 +52,7 @@ void excuse_backtraces(const Story& story, Finding& cause)
         return;
     const Strings& lines = cancel->log->lines;
     const auto from = lines.begin() + static_cast<std::ptrdiff_t>(cancel->index);
-    const auto is_the_jobs = [](const std::string& line) {
-        return !trim(line).empty() && !line.starts_with("srun: ") && !line.starts_with("swhy: ") &&
-               !contains(line, "CANCELLED AT");
-    };
-    if (std::none_of(from, lines.end(), is_the_jobs))
+    if (std::none_of(from + 1, lines.end(), is_the_jobs))
         return;
     const bool may_have_restarted = story.evidence.is_log_alone() && cause.kind != Kind::cancel_requested &&
                                     name_of(cause.kind).starts_with("cancel.");
