@@ -17,9 +17,8 @@ void report_problems(const Spank& spank, const Config& config)
     for (const std::string& argument : spank.unknown_arguments())
         slurm_error("swhy: unknown argument %s in plugstack.conf; the only one is conf=FILE",
                     argument.c_str());
-    for (const Strings& problems :
-         {config.problems, load_signatures(config).problems, net::load_variables(config).problems,
-          runtime::Runtimes(config).problems()})
+    for (const Strings& problems : {config.problems, load_signatures(config).problems,
+                                    net::variable_problems(config), runtime::Runtimes(config).problems()})
         for (const std::string& problem : problems)
             slurm_error("swhy: %s", problem.c_str());
 }

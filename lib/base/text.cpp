@@ -247,6 +247,16 @@ std::string format_duration(Seconds duration)
     return two_units(whole / 86400, "d", whole % 86400 / 3600, "h");
 }
 
+std::string format_moment(UnixMillis at)
+{
+    const std::time_t seconds = at / 1000;
+    std::tm local{};
+    char text[32] = "";
+    if (localtime_r(&seconds, &local))
+        std::strftime(text, sizeof text, "%H:%M:%S on %Y-%m-%d", &local);
+    return text;
+}
+
 std::string format_count(std::size_t count, std::string_view noun)
 {
     const bool hisses = noun.ends_with('s') || noun.ends_with('x');

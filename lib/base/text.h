@@ -57,6 +57,7 @@ std::optional<std::string> closest(std::string_view typed, const Strings& candid
 
 std::string format_size(Bytes size);           // "200 MiB", "1.5 GiB"
 std::string format_duration(Seconds duration); // "0.4 s", "14 s", "3 min 20 s", "2 h 5 min"
+std::string format_moment(UnixMillis at);      // "08:00:00 on 2026-01-31", in local time
 std::string format_count(std::size_t count, std::string_view noun); // "1 task", "3 tasks"
 std::string signal_name(int number);                                // "SIGSEGV"
 

@@ -205,6 +205,7 @@ Config parse_config(std::string_view text, const std::string& path)
     if (read.slip)
         config.problems.push_back(locate(config, *read.slip));
     auto problems = decode_strictly(read.document, config, top_level_keys);
+    config.netif.variables_line = read.document["netif"]["variables"].line;
     check_values(read.document, config, problems);
     check_stray_keys(read.document, config, problems);
     if (config.mode == Mode::on && (read.lost_mode || has_stray_mode(read.document)))

@@ -23,6 +23,7 @@ struct NetifConfig {
     StringMap aliases;
     Strings exclude;   // Names, globs or CIDRs that `auto` never picks.
     Strings variables; // The runtimes' variables that the site's default sets.
+    int variables_line = 0;
 };
 
 struct Config {

@@ -36,6 +36,7 @@ struct SlurmJob {
     std::uint32_t restarts = 0;
     bool batch = false;
     bool preempted = false; // It has a PreemptTime.
+    UnixMillis start = 0;   // While it is pending, the scheduler's estimate; 0 if there is none.
     std::optional<Seconds> elapsed;
     std::optional<Seconds> time_limit;
     std::optional<Seconds> cpu_time; // From accounting, like the rest.

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "config/built_in.h"
+#include "runtime/table.h"
 
 #include <algorithm>
 
@@ -19,7 +20,8 @@ bool matches(const Signature& signature, std::string_view line)
 }
 
 // Rules look for lines of just the kinds that the built-in rows have.
-std::string row_problem(const Signature& row, const std::vector<Signature>& built_in_rows)
+std::string row_problem(const Signature& row, const std::vector<Signature>& built_in_rows,
+                        const runtime::Runtimes& runtimes)
 {
     if (row.kind == Kind::unknown || (row.any.empty() && row.all.empty()))
         return "a [[signature]] needs a kind, and any or all";
@@ -29,7 +31,12 @@ std::string row_problem(const Signature& row, const std::vector<Signature>& buil
     if (std::none_of(built_in_rows.begin(), built_in_rows.end(), has_its_kind))
         return format("no line of a log can point at {}; for a program's own error, use task.exit",
                       name_of(row.kind));
-    return "";
+    if (row.runtime.empty() || runtimes.named(row.runtime))
+        return "";
+    Strings known;
+    for (const runtime::Runtime& other : runtimes.rows())
+        known.push_back(other.name);
+    return "a [[signature]] is limited to " + runtime::no_such_runtime(row.runtime, known);
 }
 
 } // namespace
@@ -62,8 +69,9 @@ bool LogMatch::is_quoted_in(const Strings& evidence) const
 Signatures load_signatures(const Config& config)
 {
     const auto own = decode_table<Signature>(built_in_rows(built_in::signatures, "signature"), config).rows;
-    Signatures table = decode_table<Signature>(config.signature_rows, config,
-                                               [&](const Signature& row) { return row_problem(row, own); });
+    const runtime::Runtimes runtimes(config);
+    Signatures table = decode_table<Signature>(
+        config.signature_rows, config, [&](const Signature& row) { return row_problem(row, own, runtimes); });
     table.rows.insert(table.rows.end(), own.begin(), own.end());
     for (Signature& row : table.rows)
         for (Strings* parts : {&row.any, &row.all, &row.none})

@@ -7,7 +7,6 @@
 #include "net/spec.h"
 
 #include <algorithm>
-#include <fnmatch.h>
 
 namespace swhy::net {
 namespace {
@@ -252,9 +251,7 @@ std::string Pinner::users_value(const std::string& name) const
 bool Pinner::is_wanted(const Variable& row, bool names_agree) const
 {
     if (from_site()) {
-        const auto lists = [&](const std::string& glob) {
-            return fnmatch(glob.c_str(), row.name.c_str(), 0) == 0;
-        };
+        const auto lists = [&](const std::string& glob) { return is_listed(glob, row); };
         // A script may go on to run `mpirun --mca` with the opposite, where nothing can step in any more.
         if (std::none_of(config_.netif.variables.begin(), config_.netif.variables.end(), lists) ||
             (runs_script() && !row.opposite.empty()))

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fnmatch.h>
 
 namespace swhy::net {
 namespace {
@@ -103,6 +104,30 @@ Table<Variable> load_variables(const Config& config)
         if (!contains(seen, row.name))
             table.rows.push_back(std::move(row));
     return table;
+}
+
+bool is_listed(const std::string& glob, const Variable& row)
+{
+    return fnmatch(glob.c_str(), row.name.c_str(), 0) == 0;
+}
+
+Strings variable_problems(const Config& config)
+{
+    auto [rows, problems] = load_variables(config);
+    Strings names;
+    for (const Variable& row : rows)
+        names.push_back(row.name);
+    for (const std::string& glob : config.netif.variables) {
+        if (std::any_of(rows.begin(), rows.end(), [&](const Variable& row) { return is_listed(glob, row); }))
+            continue;
+        const auto meant = closest(glob, names);
+        problems.push_back(locate(
+            config,
+            {config.netif.variables_line,
+             format("variables lists \"{}\", which swhy never sets; {}", printable(clip(glob, 60)),
+                    meant ? format("did you mean \"{}\"?", *meant) : "add a [[variable]] row for it")}));
+    }
+    return problems;
 }
 
 Strings variable_names(const Config& config)

@@ -22,6 +22,10 @@ struct Variable {
 
 // One row for each name: a site's replaces the built-in one.
 Table<Variable> load_variables(const Config& config);
+// By one entry of [netif] variables.
+bool is_listed(const std::string& glob, const Variable& row);
+// The table's, and the entries of [netif] variables that list no row.
+Strings variable_problems(const Config& config);
 
 // Empty where a placeholder has no value.
 std::string fill_in(std::string_view pattern, const StringMap& values);

@@ -8,7 +8,7 @@
 #include <archive_entry.h>
 #include <cerrno>
 #include <dlfcn.h>
-#include <unistd.h>
+#include <utility>
 
 #define ARCHIVE(name) reinterpret_cast<decltype(&(name))>(dlsym(library(), #name))
 
@@ -20,6 +20,26 @@ void* library()
 {
     static void* const loaded = dlopen("libarchive.so.13", RTLD_LAZY | RTLD_LOCAL);
     return loaded;
+}
+
+// A pipe cannot be wound back, so the bytes that told its format come first.
+struct Input {
+    int fd = -1;
+    std::string block;
+    bool started = false;
+};
+
+la_ssize_t next_block(archive* /*reader*/, void* data, const void** bytes)
+{
+    Input& input = *static_cast<Input*>(data);
+    if (std::exchange(input.started, true)) {
+        auto block = read_some(input.fd, 64 * kibibyte);
+        if (!block)
+            return ARCHIVE_FATAL;
+        input.block = std::move(*block);
+    }
+    *bytes = input.block.data();
+    return static_cast<la_ssize_t>(input.block.size());
 }
 
 Result<std::string> read_last(archive* reader, Bytes size)
@@ -67,15 +87,13 @@ Status write_archive(int fd, const std::string& folder, const std::vector<File>&
     return status;
 }
 
-bool is_compressed(int fd)
+bool is_compressed(std::string_view head)
 {
-    char bytes[8] = {};
-    const std::string_view head(bytes, std::max<ssize_t>(pread(fd, bytes, sizeof bytes, 0), 0));
     return head.starts_with("\x1f\x8b") || (head.starts_with("BZh") && head.ends_with("1AY&")) ||
            head.starts_with("\xfd\x37zXZ") || head.starts_with("\x28\xb5\x2f\xfd");
 }
 
-Result<std::string> unpack_tail(int fd, Bytes size)
+Result<std::string> unpack_tail(std::string head, int fd, Bytes size)
 {
     if (!library())
         return Error{"it is compressed, and libarchive is not installed"};
@@ -87,7 +105,8 @@ Result<std::string> unpack_tail(int fd, Bytes size)
     ARCHIVE(archive_read_support_format_raw)(reader);
     ARCHIVE(archive_read_support_format_empty)(reader);
     archive_entry* entry = nullptr;
-    int state = ARCHIVE(archive_read_open_fd)(reader, fd, 64 * kibibyte);
+    Input input{fd, std::move(head)};
+    int state = ARCHIVE(archive_read_open)(reader, &input, nullptr, next_block, nullptr);
     if (state == ARCHIVE_OK)
         state = ARCHIVE(archive_read_next_header)(reader, &entry);
     Result<std::string> tail = state == ARCHIVE_OK    ? read_last(reader, size)

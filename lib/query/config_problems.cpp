@@ -14,8 +14,8 @@ Strings problems_of(const Config& config)
     // Loading a table takes time, and only a site's rows can be wrong.
     if (!config.signature_rows.items().empty())
         add(load_signatures(config).problems);
-    if (!config.variable_rows.items().empty())
-        add(net::load_variables(config).problems);
+    if (!config.variable_rows.items().empty() || !config.netif.variables.empty())
+        add(net::variable_problems(config));
     if (!config.runtime_rows.items().empty())
         add(runtime::Runtimes(config).problems());
     return problems;

@@ -5,7 +5,6 @@
 #include "query/patterns.h"
 
 #include <algorithm>
-#include <ctime>
 #include <tuple>
 
 namespace swhy::query {
@@ -73,16 +72,6 @@ std::vector<std::uint32_t> indexes_of(const Outcomes& outcomes)
     for (const Outcome* outcome : outcomes)
         indexes.insert(indexes.end(), outcome->indexes.begin(), outcome->indexes.end());
     return indexes;
-}
-
-std::string clock_time(UnixMillis at)
-{
-    const std::time_t seconds = at / 1000;
-    std::tm local{};
-    char text[32] = "";
-    if (localtime_r(&seconds, &local))
-        std::strftime(text, sizeof text, "%H:%M:%S on %Y-%m-%d", &local);
-    return text;
 }
 
 class Folder {
@@ -244,7 +233,7 @@ private:
     static std::string sentence(const MomentPattern& moment, const Bunch& bunch)
     {
         return format("{} ended within {} of each other, at {}.", of_them(moment.count, bunch),
-                      format_duration(std::max(moment.width, 0.1)), clock_time(moment.at));
+                      format_duration(std::max(moment.width, 0.1)), format_moment(moment.at));
     }
 
     Group group(const Bunch& bunch) const

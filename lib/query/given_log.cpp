@@ -12,6 +12,8 @@
 namespace swhy::query {
 namespace {
 
+constexpr Bytes tail_size = 4 * log_tail_size;
+
 // NULs do not count: they fill UTF-16, and the holes in a log that two jobs wrote.
 bool is_text(std::string_view bytes)
 {
@@ -52,11 +54,28 @@ Strings undo_mail(Strings lines)
     return plain;
 }
 
+bool is_cut(std::string_view tail)
+{
+    return tail.size() > tail_size - 4 * kibibyte;
+}
+
+Result<std::string> read_plain_tail(int fd)
+{
+    auto head = read_some(fd, compressed_head_size);
+    if (!head || head->size() < compressed_head_size)
+        return head;
+    if (is_compressed(*head))
+        return unpack_tail(std::move(*head), fd, tail_size);
+    auto tail = read_tail(fd, tail_size);
+    if (tail && !is_cut(*tail))
+        tail->insert(0, *head);
+    return tail;
+}
+
 } // namespace
 
 Result<GivenLog> read_given_log(const std::string& path)
 {
-    constexpr Bytes tail_size = 4 * log_tail_size;
     struct stat status {};
     const bool is_pipe = path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
     auto file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))
@@ -67,13 +86,12 @@ Result<GivenLog> read_given_log(const std::string& path)
     // Opened so as not to wait for a writer that never comes; one that is there is waited for.
     if (is_pipe && path != "-")
         fcntl(file->get(), F_SETFL, 0);
-    const auto tail =
-        is_compressed(file->get()) ? unpack_tail(file->get(), tail_size) : read_tail(file->get(), tail_size);
+    const auto tail = read_plain_tail(file->get());
     if (!tail)
         return Error{format("{}: {}", path, tail.error().message)};
     std::string name = path == "-" ? "standard input" : is_pipe ? path : real_path(path);
     return GivenLog{.tail = {std::move(name), undo_mail(clean_lines(without_byte_order_mark(*tail)))},
-                    .is_cut = tail->size() > tail_size - 4 * kibibyte,
+                    .is_cut = is_cut(*tail),
                     .is_text = is_text(*tail)};
 }
 

@@ -72,9 +72,6 @@ Result<Value> nodes(Session& session)
     if (auto allowed = session.check_user(); !allowed)
         return allowed.error();
     const Options& options = session.options;
-    if (auto readable = require_store(session.claims_of(session.owner_in_view()));
-        !readable && !options.journal)
-        return readable.error();
     const UnixMillis since = options.start(7 * one_day);
     const std::string& cluster =
         options.cluster.empty() && !options.journal ? session.local_cluster : options.cluster;
@@ -89,6 +86,10 @@ Result<Value> nodes(Session& session)
         for (store::StoredJob& job : *jobs)
             logged[{job.owner, job.cluster, job.id}].push_back(std::move(job));
     }
+
+    if (auto readable = require_store(session.claims_of(session.owner_in_view()));
+        !readable && !options.journal && logged.empty())
+        return readable.error();
 
     Census census(session);
     std::size_t done = 0;

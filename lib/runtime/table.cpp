@@ -26,7 +26,7 @@ bool may_be_built_in(std::string_view name)
     return end != name.begin() && contains(built_in::runtimes, "\"" + std::string(name.begin(), end));
 }
 
-std::string row_problem(const Runtime& row)
+std::string row_problem(const Runtime& row, const Strings& known)
 {
     if (row.name.empty())
         return "a [[runtime]] row needs a name";
@@ -35,10 +35,20 @@ std::string row_problem(const Runtime& row)
             "[[runtime]] \"{}\" needs programs or libraries; a row replaces the whole built-in row of "
             "its name",
             printable(row.name));
+    const auto is_needed = [&](const std::string& name) { return lower(name) == lower(row.needs); };
+    if (!row.needs.empty() && std::none_of(known.begin(), known.end(), is_needed))
+        return format("[[runtime]] \"{}\" needs {}", printable(row.name), no_such_runtime(row.needs, known));
     return "";
 }
 
 } // namespace
+
+std::string no_such_runtime(std::string_view name, const Strings& known)
+{
+    const auto meant = closest(name, known);
+    return format("\"{}\", which is no runtime; {}", printable(clip(name, 60)),
+                  meant ? format("did you mean \"{}\"?", printable(*meant)) : "add a [[runtime]] row for it");
+}
 
 void describe(Fields& field, VersionSource& source)
 {
@@ -58,9 +68,15 @@ const Table<Runtime>& Runtimes::table() const
 {
     if (table_)
         return *table_;
-    auto loaded = decode_table<Runtime>(config_.runtime_rows, config_, row_problem);
-    for (Runtime& row : decode_table<Runtime>(built_in_rows(built_in::runtimes, "runtime"), config_).rows)
-        loaded.rows.push_back(std::move(row));
+    auto own = decode_table<Runtime>(built_in_rows(built_in::runtimes, "runtime"), config_).rows;
+    Strings known;
+    for (const Value& item : config_.runtime_rows.items())
+        known.push_back(item["name"].text());
+    for (const Runtime& row : own)
+        known.push_back(row.name);
+    auto loaded = decode_table<Runtime>(config_.runtime_rows, config_,
+                                        [&](const Runtime& row) { return row_problem(row, known); });
+    std::move(own.begin(), own.end(), std::back_inserter(loaded.rows));
     Strings names;
     std::erase_if(loaded.rows, [&](const Runtime& row) {
         const bool replaced = contains(names, row.name);

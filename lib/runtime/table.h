@@ -28,6 +28,9 @@ struct Runtime {
 void describe(Fields& field, VersionSource& source);
 void describe(Fields& field, Runtime& runtime);
 
+// The end of a sentence on a row that names a runtime wrongly.
+std::string no_such_runtime(std::string_view name, const Strings& known);
+
 // Parses the table when a question first needs it. The configuration must outlive it.
 class Runtimes {
 public:

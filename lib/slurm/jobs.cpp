@@ -90,8 +90,9 @@ std::optional<Job> controller_job(const Row& row)
     facts.restarts = number(get(row, "Restarts")).value_or(0);
     facts.batch = number(get(row, "BatchFlag")).value_or(0) != 0;
     facts.preempted = !get(row, "PreemptTime").empty();
+    facts.start = moment(get(row, "StartTime"));
     // A job that was given up before it started has run since 1970.
-    const bool never_started = row.contains("StartTime") && moment(get(row, "StartTime")) == 0;
+    const bool never_started = row.contains("StartTime") && facts.start == 0;
     facts.elapsed = never_started ? 0 : parse_duration(get(row, "RunTime"));
     facts.time_limit = parse_duration(get(row, "TimeLimit"));
     const std::string_view user = get(row, "UserId").substr(0, get(row, "UserId").find('('));

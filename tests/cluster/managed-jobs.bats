@@ -42,6 +42,14 @@ last_words() { job_output | grep '^swhy: ' || true; }
     assert_verdict '.missing == []'
 }
 
+@test "a job that waits for its --begin says until when" {
+    submit --begin=2036-01-31T08:00:00 true
+    local evidence
+    evidence=$(verdict '.cause.evidence[]')
+    alice scancel "$JOB"
+    assert_equal "$evidence" 'It may not start before 08:00:00 on 2036-01-31.'
+}
+
 @test "Slurm's signal close to the time limit is told as a possible warning" {
     start -t1 "srun $WORKS"
     alice scancel --signal=TERM "$JOB"

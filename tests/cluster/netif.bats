@@ -78,6 +78,12 @@ each_node() {
     on n1 'ip link delete ib0; ip link delete eno1; ip link delete br0'
 }
 
+@test "a malformed request that only --export brings is refused on the node, and called that" {
+    run_job --export=ALL,SWHY_NETIF=10.0.0.0/99 true
+    assert_cause net.no-interface
+    assert_cause_names 'request for a network is not valid' 10.0.0.0/99
+}
+
 @test "steps recompute swhy's values and keep the user's, also under --export=NONE" {
     BEFORE="export SWHY_NETIF=$FABRIC" run_job -N3 --export=NONE 'echo "batch $SWHY_IFACE"
         export TP_SOCKET_IFNAME=mgmt0 GLOO_SOCKET_IFNAME=eth9

@@ -143,7 +143,7 @@ setup_file() {
 
 @test "a log alone is enough for an answer that is not called confirmed" {
     printf '\033[31m 1: slurmstepd: error: Detected 1 oom-kill event(s) in StepId=77.0.\033[0m\r\n\377\376\r\n' >lost.log
-    run alice "swhy --json lost.log; swhy --json - <lost.log"
+    run alice "swhy --json lost.log; swhy --json - <lost.log; gzip <lost.log | swhy --json -"
     assert_equal "$(jq -r '.cause | .kind + " " + .confidence' <<<"$output" | uniq)" 'oom.limit likely'
 }
 
@@ -164,6 +164,8 @@ setup_file() {
     assert_equal "$(ask "$ARRAY" | jq -r .rerun)" --array=2,7
     assert_equal "$(ask nodes | jq '[.nodes[].kinds["oom.limit"]] | add')" 1
     assert_equal "$(ask 998 | jq -r .job)" 998
+    run on n1 "SWHY_CONF=bare.toml swhy nodes --json | jq -r '.jobs > 0, .missing[]'"
+    assert_output '^true.the store, which cannot be read'
     run ask 999
     assert_status 1
 

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "diagnose/diagnose.h"
+#include "diagnose/wording.h"
 #include "helpers/inspect/messages.h"
 #include "node/progress.h"
 
@@ -286,6 +287,23 @@ TEST(ranks_that_all_compute_are_not_spinning)
             if (process.program == "ranks")
                 process.last_cpu = record.activity.seen_at;
     EXPECT_EQ(cause_of(evidence).kind, Kind::timeout_busy);
+}
+
+TEST(an_srun_that_was_refused_in_a_suspension_is_not_called_nested)
+{
+    Evidence evidence = evidence_of("nested-srun-never-starts");
+    EXPECT_HAS(cause_of(evidence).advice.at(0), "srun under srun");
+    evidence.logs[0].lines = {"srun: Job 7 step creation temporarily disabled, retrying (Requested operation "
+                              "is presently disabled)"};
+    EXPECT_HAS(cause_of(evidence).advice.at(0), "while the job was suspended");
+}
+
+TEST(slurms_task_number_is_not_given_below_mpiruns_daemon)
+{
+    Record record{.key = {.step = "0"}, .command = {"./model"}};
+    EXPECT_EQ(process_label(record, "model", 1, 44), "model (task 1, pid 44)");
+    record.command = {"/usr/bin/orted"};
+    EXPECT_EQ(process_label(record, "model", 1, 44), "model (pid 44)");
 }
 
 TEST(a_death_that_the_job_outlived_is_a_warning)

@@ -167,6 +167,27 @@ TEST(a_row_that_could_not_work_is_a_problem_with_its_line)
     EXPECT_HAS(problems.at(4), "f:11: [[runtime]] \"python\" needs programs");
 }
 
+TEST(a_name_that_no_row_has_is_a_problem_with_the_likely_fix)
+{
+    const auto problems_with = [](const char* variable, const char* runtime) {
+        return query::problems_of(parse_config(
+            format("[netif]\nvariables = [\"GLOO_*\", \"{0}\"]\n"
+                   "[[signature]]\nkind = \"runtime.mismatch\"\nany = [\"x\"]\nruntime = \"{1}\"\n"
+                   "[[runtime]]\nname = \"a\"\nprograms = [\"a\"]\nneeds = \"{1}\"\n"
+                   "[[runtime]]\nname = \"stata\"\nprograms = [\"stata\"]\n",
+                   variable, runtime),
+            "f"));
+    };
+    EXPECT_EQ(problems_with("NCCL_SOCKET_IFNAME", "Julia"), Strings{});
+    EXPECT_EQ(problems_with("NCCL_*", "stata"), Strings{});
+    const Strings problems = problems_with("NCCL_SOCKET_IFNAM", "pyton");
+    EXPECT_EQ(problems.size(), 3);
+    EXPECT_HAS(problems.at(0), "f:3: a [[signature]] is limited to \"pyton\"");
+    EXPECT_HAS(problems.at(1), "f:2: variables lists");
+    EXPECT_HAS(problems.at(1), "did you mean \"NCCL_SOCKET_IFNAME\"?");
+    EXPECT_HAS(problems.at(2), "f:7: [[runtime]] \"a\" needs \"pyton\", which is no runtime; did you mean");
+}
+
 TEST(a_log_is_read_as_people_save_it)
 {
     const TestStore stored;

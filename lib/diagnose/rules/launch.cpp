@@ -21,6 +21,16 @@ bool was_left_behind(const Story& story, const Record& record)
     return story.batch() && record.output_problem.empty() && left_srun_behind(*story.batch(), record);
 }
 
+std::string_view reason_for(const Notice& refusal)
+{
+    if (refusal.kind == Kind::runtime_mismatch)
+        return "a runtime is not as required";
+    if (refusal.kind != Kind::net_no_interface)
+        return "a requirement is not met";
+    constexpr std::string_view unmatched = "no interface matches";
+    return refusal.message.starts_with(unmatched) ? unmatched : "the request for a network is not valid";
+}
+
 } // namespace
 
 std::optional<Finding> refused(const Story& story)
@@ -41,12 +51,9 @@ std::optional<Finding> refused(const Story& story)
             nodes_by_message[record->refusal->message].push_back(record->key.node);
             nodes.push_back(record->key.node);
         }
-    const Kind kind = first->refusal->kind;
-    const char* reason = kind == Kind::net_no_interface   ? "no interface matches"
-                         : kind == Kind::runtime_mismatch ? "a runtime is not as required"
-                                                          : "a requirement is not met";
-    Finding cause = finding_on(*first, kind, Confidence::confirmed,
-                               format("refused, since {} on {}", reason, fold_hosts(nodes)));
+    Finding cause =
+        finding_on(*first, first->refusal->kind, Confidence::confirmed,
+                   format("refused, since {} on {}", reason_for(*first->refusal), fold_hosts(nodes)));
     constexpr std::size_t most_lines = 3;
     for (const auto& [message, those] : nodes_by_message)
         if (cause.evidence.size() < most_lines)

@@ -186,7 +186,7 @@ const LogMatch* mismatch_line(const Story& story, const std::string& name)
 {
     for (const LogMatch& match : story.matches)
         if (match.signature->kind == Kind::runtime_mismatch &&
-            (match.signature->runtime.empty() || match.signature->runtime == name))
+            (match.signature->runtime.empty() || lower(match.signature->runtime) == lower(name)))
             return &match;
     return nullptr;
 }

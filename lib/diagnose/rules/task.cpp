@@ -338,6 +338,11 @@ Finding nothing_found(const Story& story)
     const SlurmJob* job = story.slurm();
     if (job && job->state == "PENDING") {
         Finding cause{Kind::none, Confidence::confirmed, "pending: " + pending_reason(job->reason)};
+        if (job->start != 0)
+            cause.evidence.push_back(format("{} {}.",
+                                            job->reason == "BeginTime" ? "It may not start before"
+                                                                       : "Slurm expects to start it at",
+                                            format_moment(job->start)));
         if (lost_its_dependency(story))
             cause.advice = {dependency_advice(*job),
                             format("`scancel {}` takes it out of the queue.", story.evidence.job)};
