@@ -120,6 +120,21 @@ std::optional<LogMatch> verdict_at_the_time(const Story& story)
     return find_first(story, [&](std::string_view line) { return line.starts_with(start); });
 }
 
+std::optional<LogMatch> words_before_abort(const LogMatch& error)
+{
+    if (!tells_of_mpi_abort(error.line()))
+        return std::nullopt;
+    const Strings& lines = error.log->lines;
+    std::size_t index = closing_start(*error.log);
+    while (index < error.index && !tells_of_mpi_abort(lines[index]))
+        ++index;
+    // Open MPI draws a rule above its report.
+    while (index-- > closing_start(*error.log))
+        if (is_the_jobs(lines[index]) && lines[index].find_first_not_of('-') != std::string::npos)
+            return LogMatch{nullptr, error.log, index};
+    return std::nullopt;
+}
+
 Strings quote_last_words(const Story& story, const Failure& failure)
 {
     const Strings cleanups = later_cleanups(story, failure);
@@ -137,7 +152,9 @@ Strings quote_last_words(const Story& story, const Failure& failure)
         return {};
     Strings quotes{error->quote()};
     const auto before = last_line(story, {failure.program()});
-    if (before && is_cleanup_tool(failure.program()) && error->follows(*before))
+    if (const auto reason = words_before_abort(*error))
+        quotes.push_back("The line before that is: " + reason->excerpt());
+    else if (before && is_cleanup_tool(failure.program()) && error->follows(*before))
         quotes.push_back("Earlier, " + before->quote());
     else if (last && failure.record->is_batch() && failure.ending().code == 1 && last->follows(*error))
         quotes.push_back(quote_as_last(*last));

@@ -16,6 +16,9 @@ std::optional<LogMatch> last_line(const Story& story, const Strings& ignored = {
 std::optional<LogMatch> first_complaint_of_shell(const Story& story);
 // The line that swhy wrote when the job failed. It outlasts the records, and is only ever quoted.
 std::optional<LogMatch> verdict_at_the_time(const Story& story);
+// MPI's report of an abort has no reason in it, but programs print theirs just before. Nothing for another
+// line.
+std::optional<LogMatch> words_before_abort(const LogMatch& error);
 
 // Sentences of evidence that quote the lines which best explain a failure.
 Strings quote_last_words(const Story& story, const Failure& failure);

@@ -165,7 +165,8 @@ setup_file() {
     assert_equal "$(ask nodes | jq '[.nodes[].kinds["oom.limit"]] | add')" 1
     assert_equal "$(ask 998 | jq -r .job)" 998
     run on n1 "SWHY_CONF=bare.toml swhy nodes --json | jq -r '.jobs > 0, .missing[]'"
-    assert_output '^true.the store, which cannot be read'
+    assert_equal "${lines[0]}" true
+    assert_output '^the store, which cannot be read'
     run ask 999
     assert_status 1
 

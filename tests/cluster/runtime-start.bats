@@ -35,6 +35,19 @@ assert_confirmed() { assert_verdict '.cause.confidence == "confirmed"'; }
     assert_output 'libsolver\.so is missing on n3'
 }
 
+@test "a program that --multi-prog cannot start is not taken for its file" {
+    printf '0 true\n1 absent\n' >programs.conf
+    run_job -N2 'srun --multi-prog programs.conf'
+    assert_cause runtime.exec n2
+    assert_cause_names 'task 1 could not be started' 'absent: No such file'
+    refute_matches "$(verdict .cause)" programs.conf
+    run_job -N2 'srun --multi-prog programs.conf 2>/dev/null'
+    assert_cause_names 'code 2: No such file'
+    printf '0 true\n1 ls absent\n' >programs.conf
+    run_job -N2 'srun --multi-prog programs.conf'
+    assert_cause task.exit n2
+}
+
 @test "a symbol version that one node's library lacks" {
     install_solver
     solver SOLVER_1 old.so

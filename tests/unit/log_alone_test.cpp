@@ -83,6 +83,10 @@ TEST(a_step_that_mpi_ended_was_not_cancelled)
                              "srun: error: n1: tasks 1-3: Killed"};
     EXPECT_HAS(cause_in(aborted).summary, "aborted the MPI job");
     EXPECT_HAS(evidence_in(aborted), "in.dat");
+    EXPECT_HAS(evidence_in({"reading", "the mesh has no cells", step_cancelled, "--------",
+                            "MPI_ABORT was invoked on rank 2", "with errorcode 7.", "--------",
+                            "MPI_ABORT was invoked on rank 1"}),
+               "before that is: the mesh has no cells");
     EXPECT_EQ(cause_in({"[n1:44] Signal: Segmentation fault (11)", step_cancelled}).kind, Kind::task_crash);
     EXPECT_EQ(cause_in({step_cancelled, "[n1:44] Signal: Segmentation fault (11)"}).kind,
               Kind::cancel_requested);

@@ -110,6 +110,8 @@ Finding failure_by_hearsay(const Story& story)
         if (!line || contains(cause.evidence, line->quote()))
             continue;
         cause.evidence.push_back(line->quote());
+        if (const auto reason = words_before_abort(*line))
+            cause.evidence.push_back("The line before that is: " + reason->excerpt());
         if (line->line().starts_with("srun: error: ") && contains(line->line(), ": task"))
             cause.node = after(line->line(), "srun: error: ", ":");
     }

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/stops.h"
 #include "diagnose/wording.h"
 #include "runtime/compare.h"
 #include "runtime/version.h"
@@ -10,6 +11,7 @@
 #include <cerrno>
 #include <csignal>
 #include <set>
+#include <system_error>
 
 namespace swhy::rules {
 namespace {
@@ -107,6 +109,33 @@ Finding from_obstacle(const Story& story, const Failure& failure, const Obstacle
     return cause;
 }
 
+// Where execve() fails, slurmstepd exits with its errno.
+bool may_be_exec_error(int code)
+{
+    return code == ENOENT || code == ENOEXEC || code == EACCES;
+}
+
+// As under --multi-prog, where the command is not the program, so that no node has looked at it.
+std::optional<Finding> from_failed_exec(const Story& story, const Failure& failure)
+{
+    const int code = task_end(failure).code;
+    if (failure.record->is_batch() || failure.task->program != "slurmstepd" || !may_be_exec_error(code))
+        return std::nullopt;
+    const auto line = find_line(story, "execve(): ");
+    const std::string& node = failure.record->key.node;
+    Finding cause =
+        finding_of(failure, Kind::runtime_exec, line ? Confidence::confirmed : Confidence::likely,
+                   format("the program of task {} could not be started on {}", failure.task->id, node));
+    cause.process.reset();
+    cause.evidence.push_back(line ? line->quote()
+                                  : format("Slurm gave up before it ran anything, with code {}: {}.", code,
+                                           std::generic_category().message(code)));
+    cause.advice.push_back(
+        format("Check its path and permissions on {}. With --multi-prog, see the line for task {}.", node,
+               failure.task->id));
+    return cause;
+}
+
 bool fits_ending(const Story& story, const LogMatch& match)
 {
     const bool is_last_word = match.index + closing_lines >= match.log->lines.size();
@@ -123,8 +152,7 @@ bool fits_ending(const Story& story, const LogMatch& match)
     // An interpreter reports a library that it cannot load as an error like any other.
     if (match.signature->kind == Kind::runtime_library)
         return is_last_word && failure.ending().code == 1;
-    const int code = task_end(failure).code;
-    return contains(match.line(), "execve()") && (code == ENOENT || code == ENOEXEC || code == EACCES);
+    return contains(match.line(), "execve()") && may_be_exec_error(task_end(failure).code);
 }
 
 std::optional<Finding> from_complaint(const Story& story)
@@ -235,11 +263,13 @@ std::string harm_in_endings(const Story& story, const Failure& failure, const Di
 
 std::optional<Finding> cannot_start(const Story& story)
 {
-    if (story.first)
-        for (const Obstacle& obstacle : story.first->record->runtime.obstacles)
-            if (const Confidence sure = weigh(story, *story.first, obstacle); sure != Confidence::unknown)
-                return from_obstacle(story, *story.first, obstacle, sure);
-    return from_complaint(story);
+    if (!story.first)
+        return from_complaint(story);
+    for (const Obstacle& obstacle : story.first->record->runtime.obstacles)
+        if (const Confidence sure = weigh(story, *story.first, obstacle); sure != Confidence::unknown)
+            return from_obstacle(story, *story.first, obstacle, sure);
+    auto cause = from_failed_exec(story, *story.first);
+    return cause ? cause : from_complaint(story);
 }
 
 std::optional<Finding> wrong_mpi(const Story& story)
