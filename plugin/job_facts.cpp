@@ -54,7 +54,7 @@ RecordKey make_key(const Spank& spank, const Environment& environment)
 {
     const char* node = std::getenv("SLURMD_NODENAME");
     RecordKey key{.owner = spank.item<uid_t>(S_JOB_UID),
-                  .cluster = clip(lookup(environment, "SLURM_CLUSTER_NAME"), 64),
+                  .cluster = cluster_name(environment),
                   .job = spank.item<std::uint32_t>(S_JOB_ID),
                   .restart =
                       parse_integer<std::uint32_t>(lookup(environment, "SLURM_RESTART_COUNT")).value_or(0),

@@ -6,10 +6,8 @@
 #include <slurm/slurm.h>
 #include <unistd.h>
 
-#ifdef CONF_FLAG_CONTAIN_SPANK
 // The host process's own settings. No public header declares them.
 extern "C" [[gnu::weak]] slurm_conf_t slurm_conf;
-#endif
 
 namespace swhy::plugin {
 namespace {
@@ -78,6 +76,13 @@ void Spank::change_environment(const EnvironmentChange& change) const
     for (const auto& [name, value] : change.set)
         if (!has_variable(name, value))
             spank_setenv(handle_, name.c_str(), value.c_str(), 1);
+}
+
+std::string cluster_name(const Environment& environment)
+{
+    const std::string named = lookup(environment, "SLURM_CLUSTER_NAME");
+    const bool use_own = named.empty() && &slurm_conf != nullptr && slurm_conf.cluster_name;
+    return clip(use_own ? slurm_conf.cluster_name : named, 64);
 }
 
 bool task_hooks_may_be_contained()

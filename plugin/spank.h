@@ -46,6 +46,9 @@ private:
     Strings arguments_;
 };
 
+// A step that `srun --jobid` starts has no variable for it.
+std::string cluster_name(const Environment& environment);
+
 // With SlurmdParameters=contain_spank, the hooks for a task's fork and end each run in a process of their
 // own, and a thread that they start ends with it.
 bool task_hooks_may_be_contained();

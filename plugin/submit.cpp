@@ -256,7 +256,7 @@ void launch_step(const Spank& spank)
     if (within_step || state().config.mode_in(lookup(environment, "SLURM_JOB_PARTITION")) != Mode::on)
         return;
     step.key = {.owner = getuid(),
-                .cluster = lookup(environment, "SLURM_CLUSTER_NAME"),
+                .cluster = cluster_name(environment),
                 .job = spank.item<std::uint32_t>(S_JOB_ID),
                 .restart =
                     parse_integer<std::uint32_t>(lookup(environment, "SLURM_RESTART_COUNT")).value_or(0),

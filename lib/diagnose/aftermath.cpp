@@ -4,6 +4,7 @@
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
@@ -133,7 +134,7 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
     }
     const bool job_went_on = cause.kind == Kind::none || !story.stop;
     for (const Stop& stop : story.step_stops)
-        if (job_went_on && cause.step != stop.step && stop.kind != Kind::cancel_requested &&
+        if (job_went_on && cause.step != stop.step && is_worth_telling(story, stop) &&
             told.size() < most_findings && told.insert(stop.step).second)
             found.push_back(rules::describe_stop(story_of_step(story, stop), stop));
     if (const auto ignored = cause.kind == Kind::none ? ignored_failure(story) : std::nullopt) {
@@ -167,6 +168,26 @@ void add_skipped_line(const Story& story, const Finding& cause, std::vector<Find
              .summary = "an earlier line of the script failed, and it went on",
              .evidence = {complaint->quote()},
              .advice = {"Mend that first. With `set -e` at its top, a script stops at such a line."}});
+}
+
+// What Slurm and MPI say only in the log, and the job's exit code does not show.
+void add_unnoticed(const Story& story, const Finding& cause, std::vector<Finding>& found)
+{
+    const auto add = [&](const std::optional<LogMatch>& line, const char* summary, const char* advice) {
+        if (line && !line->is_quoted_in(cause.evidence))
+            found.push_back({.kind = Kind::task_exit,
+                             .confidence = Confidence::likely,
+                             .summary = summary,
+                             .evidence = {line->quote()},
+                             .advice = {advice}});
+    };
+    add(find_line(story, "going to /tmp instead"), "Slurm could not enter the working folder, and used /tmp",
+        "Relative paths then lead elsewhere. Submit from a folder that the nodes have, or mend --chdir.");
+    add(find_line(story, "TaskEpilog failed"), "a task epilog failed",
+        "Mend the script given to --task-epilog. If there is none, it is the site's: tell an admin.");
+    if (cause.kind == Kind::none && story.failures.empty() && !story.evidence.is_log_alone())
+        add(mpi_abort_line(story), "a rank aborted an MPI program",
+            "See whether its work is complete. MPI_Abort with code 0 looks like success to Slurm.");
 }
 
 void add_notices(const Story& story, const Finding& cause, std::vector<Finding>& found)
@@ -248,6 +269,7 @@ std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
         found.push_back(std::move(*lost));
     add_skipped_line(story, cause, found);
     add_survived(story, cause, found);
+    add_unnoticed(story, cause, found);
     for (Finding& finding : rules::runtime_warnings(story, cause))
         found.push_back(std::move(finding));
     add_notices(story, cause, found);

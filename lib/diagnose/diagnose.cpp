@@ -26,6 +26,7 @@ constexpr Rule rules_in_order[] = {
     {Asked::if_ended, rules::output_not_made},
     {Asked::always, rules::out_of_memory},
     {Asked::if_ended, rules::lost_step},
+    {Asked::if_failed, rules::prolog_failed},
     {Asked::if_failed, rules::cannot_start},
     {Asked::if_failed, rules::wrong_mpi},
     {Asked::if_failed, rules::missing_cpu_features},
@@ -40,6 +41,7 @@ constexpr Rule rules_in_order[] = {
     {Asked::if_failed, rules::task_failure},
     {Asked::if_ended, rules::stopped},
     {Asked::if_ended, rules::script_ended_early},
+    {Asked::always, rules::step_by_accounting},
 };
 
 bool applies(Asked asked, const Story& story)

@@ -223,8 +223,7 @@ std::string Failure::program() const
         return child->program;
     if (record->is_batch())
         return "the batch script";
-    // A task that never got to its exec still has slurmstepd's name.
-    if (!task->program.empty() && task->program != "slurmstepd")
+    if (!task->program.empty() && !never_started())
         return task->program;
     return record->command.empty() ? "the program" : std::string(base_name(record->command.front()));
 }

@@ -20,8 +20,9 @@ bool only_passes_on(const std::string& line)
            (text.starts_with("make") && contains(text, "] error ")) ||
            (contains(text, ": line ") && contains_any(text, {" aborted  ", " killed  "})) ||
            contains_any(text, {"childfailederror", "error_file:", "end of error message", "with errorcode",
-                               "error message you will", "error termination", "above for error message",
-                               "above exception", "error stack:", "ld returned", "error is not recoverable"});
+                               "has exited due to process rank", "error message you will",
+                               "error termination", "above for error message", "above exception",
+                               "error stack:", "ld returned", "error is not recoverable"});
 }
 
 // Not every exception of Python's has "Error" in its name.
@@ -44,7 +45,7 @@ std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bo
              index-- > closing_start(log) && seen < last_lines;) {
             const std::string& line = log.lines[index];
             seen += is_indented(line) ? 0 : 1;
-            if (!is_own_line(story, line, ignored) ||
+            if (!is_own_line(story, line, ignored) || is_rule(line) ||
                 (errors_only && !reads_like_error(line) && !ends_traceback(log, index)))
                 continue;
             if (!errors_only || !only_passes_on(line))
@@ -120,7 +121,7 @@ std::optional<LogMatch> verdict_at_the_time(const Story& story)
     return find_first(story, [&](std::string_view line) { return line.starts_with(start); });
 }
 
-std::optional<LogMatch> words_before_abort(const LogMatch& error)
+std::optional<std::string> words_before_abort(const LogMatch& error)
 {
     if (!tells_of_mpi_abort(error.line()))
         return std::nullopt;
@@ -128,10 +129,9 @@ std::optional<LogMatch> words_before_abort(const LogMatch& error)
     std::size_t index = closing_start(*error.log);
     while (index < error.index && !tells_of_mpi_abort(lines[index]))
         ++index;
-    // Open MPI draws a rule above its report.
     while (index-- > closing_start(*error.log))
-        if (is_the_jobs(lines[index]) && lines[index].find_first_not_of('-') != std::string::npos)
-            return LogMatch{nullptr, error.log, index};
+        if (is_the_jobs(lines[index]) && !is_rule(lines[index]))
+            return "The line before that is: " + LogMatch{nullptr, error.log, index}.excerpt();
     return std::nullopt;
 }
 
@@ -153,10 +153,11 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     Strings quotes{error->quote()};
     const auto before = last_line(story, {failure.program()});
     if (const auto reason = words_before_abort(*error))
-        quotes.push_back("The line before that is: " + reason->excerpt());
+        quotes.push_back(*reason);
     else if (before && is_cleanup_tool(failure.program()) && error->follows(*before))
         quotes.push_back("Earlier, " + before->quote());
-    else if (last && failure.record->is_batch() && failure.ending().code == 1 && last->follows(*error))
+    else if (last && failure.record->is_batch() && failure.ending().code == 1 && last->follows(*error) &&
+             !only_passes_on(error->line()))
         quotes.push_back(quote_as_last(*last));
     return quotes;
 }

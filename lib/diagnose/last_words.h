@@ -18,7 +18,7 @@ std::optional<LogMatch> first_complaint_of_shell(const Story& story);
 std::optional<LogMatch> verdict_at_the_time(const Story& story);
 // MPI's report of an abort has no reason in it, but programs print theirs just before. Nothing for another
 // line.
-std::optional<LogMatch> words_before_abort(const LogMatch& error);
+std::optional<std::string> words_before_abort(const LogMatch& error);
 
 // Sentences of evidence that quote the lines which best explain a failure.
 Strings quote_last_words(const Story& story, const Failure& failure);

@@ -48,6 +48,11 @@ bool is_indented(std::string_view line)
     return line.starts_with(' ') || line.starts_with('\t');
 }
 
+bool is_rule(std::string_view line)
+{
+    return line.find_first_not_of("-=* ") == line.npos;
+}
+
 bool is_frame(std::string_view line)
 {
     const std::string_view text = trim(line);
@@ -72,7 +77,8 @@ bool reads_like_error(std::string_view line)
     return tells_of_mpi_abort(line) ||
            contains_any(text, {"error", "exception", "fatal", "assert", "no such file", "not found", "denied",
                                "what():", ": cannot ", ": can't ", "unbound variable", "undefined reference",
-                               "double free", "mpi_err_", "no rule to make", "unexpected end"});
+                               "double free", "mpi_err_", "no rule to make", "unexpected end",
+                               "has exited due to process rank"});
 }
 
 bool is_error_report(std::string_view line)

@@ -16,6 +16,8 @@ inline bool is_the_jobs(std::string_view line)
 }
 
 bool is_indented(std::string_view line);
+// A row of dashes or the like, as Open MPI draws around its reports.
+bool is_rule(std::string_view line);
 // Of a stack trace.
 bool is_frame(std::string_view line);
 bool tells_of_mpi_abort(std::string_view line);

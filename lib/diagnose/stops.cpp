@@ -353,6 +353,14 @@ std::optional<Stop> find_job_stop(const Story& story)
     return stop;
 }
 
+bool is_worth_telling(const Story& story, const Stop& stop)
+{
+    const Record& last = *story.records.back();
+    return stop.kind != Kind::cancel_requested ||
+           (!story.batch() && !story.running && last.key.step == stop.step && last.slurm_signal &&
+            last.slurm_signal->number == SIGTERM);
+}
+
 std::vector<Stop> find_step_stops(const Story& story)
 {
     std::vector<Stop> stops;

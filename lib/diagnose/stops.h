@@ -11,6 +11,9 @@ std::optional<Seconds> stopped_at(const Record& record);
 std::optional<Stop> find_job_stop(const Story& story);
 // Needs story.failures.
 std::vector<Stop> find_step_stops(const Story& story);
+// Of a step in a job that went on. Scripts and people cancel steps on purpose, but an allocation's last step
+// may have gone with its terminal.
+bool is_worth_telling(const Story& story, const Stop& stop);
 
 // The last line of the logs that has `part`, apart from swhy's own.
 std::optional<LogMatch> find_line(const Story& story, std::string_view part);

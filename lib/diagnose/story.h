@@ -20,6 +20,8 @@ struct Failure {
     // The child if there is one, else the task; null, and empty, where nothing was seen.
     const Death* culprit() const { return child ? child : death; }
     Ending ending() const { return child ? child->end : task->end.value_or(Ending{}); }
+    // A task that never got to its exec still has slurmstepd's name.
+    bool never_started() const { return task->program == "slurmstepd"; }
 
     // The name of the process that failed first: the child's if there is one, else the task's.
     std::string program() const;

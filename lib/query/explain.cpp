@@ -172,7 +172,9 @@ Result<Value> explain(Session& session, std::optional<std::string> what)
     auto job = find_job(session, what);
     if (!job)
         return job.error();
-    return explain_job(*job, Explainer(session).explain(*job));
+    Explainer explainer(session);
+    explainer.reads_healthy_logs = job->parts.size() == 1;
+    return explain_job(*job, explainer.explain(*job));
 }
 
 Result<Value> explain_name(Session& session, const std::string& name)

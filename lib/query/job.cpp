@@ -3,6 +3,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "store/access.h"
+#include "store/guests.h"
 #include "store/read.h"
 
 #include <algorithm>
@@ -36,6 +37,7 @@ Result<std::vector<StoredJob>> find_records(Session& session, std::uint32_t id, 
             if (cluster.empty() || job.cluster == cluster)
                 store::merge(jobs, std::move(job));
     }
+    store::adopt_guests(jobs);
     return jobs;
 }
 

@@ -16,7 +16,7 @@ bool is_live_state(std::string_view state)
                     state);
 }
 
-bool needs_logs(const Evidence& evidence)
+bool needs_logs(const Evidence& evidence, bool even_if_healthy)
 {
     const std::string state = evidence.slurm ? evidence.slurm->state : "";
     // The next attempt truncates the log, or adds to it.
@@ -26,7 +26,7 @@ bool needs_logs(const Evidence& evidence)
         return evidence.slurm && !evidence.slurm->nodes.empty();
     const auto is_clear = [](const Record& record) { return record.traced && is_healthy(record); };
     return !std::all_of(evidence.records.begin(), evidence.records.end(), is_clear) ||
-           (!state.empty() && state != "COMPLETED" && !is_live_state(state));
+           (!is_live_state(state) && (even_if_healthy || (!state.empty() && state != "COMPLETED")));
 }
 
 bool warns_of_exit(const Verdict& verdict)
@@ -120,13 +120,13 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
         add_logs(evidence);
         return true;
     };
-    read_logs_if(needs_logs(evidence));
+    read_logs_if(needs_logs(evidence, reads_healthy_logs));
     outcome.verdict = diagnose(evidence);
     if (read_logs_if(warns_of_exit(outcome.verdict)))
         outcome.verdict = diagnose(evidence);
     if (needs_accounting(evidence, outcome.verdict) && job.consult_accounting()) {
         job.attach_view(part, attempts);
-        read_logs_if(needs_logs(evidence));
+        read_logs_if(needs_logs(evidence, reads_healthy_logs));
         outcome.verdict = diagnose(evidence);
     }
     for (const Evidence& earlier : attempts.earlier)

@@ -46,6 +46,7 @@ public:
     void add_logs(Evidence& evidence);
 
     bool reads_logs = true;
+    bool reads_healthy_logs = false; // For the warnings that only they hold.
 
 private:
     Session& session_;

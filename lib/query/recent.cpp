@@ -15,13 +15,20 @@ constexpr UnixMillis day = 86'400'000;
 
 using Filter = std::function<bool(const std::string& name)>;
 
-// Any one record says a job's name and when it was submitted; the last is surely the latest job's.
+// Most records say a job's name and when it was submitted, and the last is surely the latest job's. But a
+// step that `srun --jobid` started knows neither.
 std::optional<Record> sample(const store::StoredJob& job)
 {
     if (job.items.empty())
         return std::nullopt;
-    if (auto record = store::read_item(job, job.newest()))
-        return std::move(*record);
+    auto newest = store::read_item(job, job.newest());
+    const auto script = std::find_if(job.items.begin(), job.items.end(),
+                                     [](const store::Item& item) { return item.key.step == "batch"; });
+    if (newest && !newest->submission && !newest->is_batch() && script != job.items.end())
+        if (auto record = store::read_item(job, *script))
+            return std::move(*record);
+    if (newest)
+        return std::move(*newest);
     for (const store::Item& item : job.items)
         if (auto record = store::read_item(job, item))
             return std::move(*record);

@@ -289,11 +289,14 @@ Jobs parse_controller(std::string_view text)
         row.clear();
     };
     // A job's first line ends with its name, and its other lines are indented.
+    const auto follows_name = [&](std::string_view line) {
+        return line.starts_with("   UserId=") ||
+               (row.contains("HetJobId") && line.starts_with("   HetJobIdSet="));
+    };
     bool in_name = false;
     std::string_view* open_value = nullptr;
     for (const std::string_view line : split(text, '\n')) {
-        if (in_name ? !line.starts_with("   UserId=")
-                    : !line.starts_with("   ") && !line.starts_with("JobId=")) {
+        if (in_name ? !follows_name(line) : !line.starts_with("   ") && !line.starts_with("JobId=")) {
             if (open_value && (in_name || !line.empty()))
                 *open_value = spanning(*open_value, line);
             continue;

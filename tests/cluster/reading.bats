@@ -46,6 +46,7 @@ setup_file() {
     assert_output 'Rerun +--array=2,7$'
     assert_fits
     JOB=$HET assert_cause task.crash
+    JOB=$HET assert_verdict '.name | test("^job-\\w+.sh$")'
     assert_equal "$(alice swhy show --json "$HET" | jq -r .job)" "$HET+1"
 }
 

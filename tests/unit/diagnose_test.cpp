@@ -433,6 +433,19 @@ TEST(slurms_view_alone_gives_an_honest_answer)
     EXPECT_HAS(cause_of(pending).summary, "will never start");
 }
 
+TEST(a_step_that_only_accounting_knows_is_not_called_well_because_its_job_is)
+{
+    Evidence evidence = without_records("COMPLETED", 0, 0);
+    evidence.slurm->steps = {{.step = "0", .state = "COMPLETED"},
+                             {.step = "1", .state = "CANCELLED", .signal = SIGSEGV},
+                             {.step = "2", .state = "OUT_OF_MEMORY", .signal = 125}};
+    for (const auto& [step, kind] :
+         {std::pair("0", Kind::none), {"1", Kind::task_crash}, {"2", Kind::oom_limit}}) {
+        evidence.only_step = step;
+        EXPECT_EQ(cause_of(evidence).kind, kind);
+    }
+}
+
 TEST(a_log_alone_gives_at_most_likely)
 {
     std::set<Kind> found;

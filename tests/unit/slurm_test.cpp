@@ -47,6 +47,13 @@ TEST(a_job_s_name_is_not_taken_for_its_fields)
     EXPECT(jobs[0].facts.preempted);
 }
 
+TEST(a_heterogeneous_job_s_name_ends_with_its_line)
+{
+    const slurm::Jobs jobs = slurm::parse_controller(
+        "JobId=7 HetJobId=7 HetJobOffset=0 JobName=x\n   HetJobIdSet=7-8\n   UserId=a(1)\n");
+    EXPECT_EQ(jobs.at(0).facts.name, "x");
+}
+
 TEST(line_breaks_in_a_row_lose_neither_its_job_nor_the_next)
 {
     const auto marked = [](std::string text) {

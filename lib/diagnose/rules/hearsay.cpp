@@ -111,7 +111,7 @@ Finding failure_by_hearsay(const Story& story)
             continue;
         cause.evidence.push_back(line->quote());
         if (const auto reason = words_before_abort(*line))
-            cause.evidence.push_back("The line before that is: " + reason->excerpt());
+            cause.evidence.push_back(*reason);
         if (line->line().starts_with("srun: error: ") && contains(line->line(), ": task"))
             cause.node = after(line->line(), "srun: error: ", ":");
     }
@@ -123,6 +123,22 @@ Finding failure_by_hearsay(const Story& story)
         cause.evidence.push_back(own->quote());
     add_advice(death, cause);
     return cause;
+}
+
+std::optional<Finding> step_by_accounting(const Story& story)
+{
+    if (!story.evidence.is_of_one_step() || !story.records.empty() || !story.slurm())
+        return std::nullopt;
+    for (const SlurmStep& step : story.slurm()->steps) {
+        const Ending end{.code = step.exit_code, .signal = step.signal};
+        if (step.step != story.evidence.only_step || !end.failed())
+            continue;
+        Finding cause{kind_of_ending(end), Confidence::likely, "it " + how_it_ended(end), step.step};
+        cause.evidence.push_back(format("Accounting has step {} as {}, with exit code {}:{}.", step.step,
+                                        step.state, step.exit_code, step.signal));
+        return cause;
+    }
+    return std::nullopt;
 }
 
 void admit_later_output(const Story& story, Finding& cause)

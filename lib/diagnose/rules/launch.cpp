@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/rules/rules.h"
+#include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
 namespace swhy::rules {
@@ -110,6 +111,32 @@ std::optional<Finding> output_not_made(const Story& story)
         format("Slurm reports a launch failure (exit code 0:53), and there is no {}.",
                job->output.empty() || job->output_guessed ? "output file" : job->output));
     cause.advice.emplace_back(advice);
+    return cause;
+}
+
+std::optional<Finding> prolog_failed(const Story& story)
+{
+    if (!story.first || !story.first->never_started())
+        return std::nullopt;
+    const Failure& failure = *story.first;
+    const auto sites = find_line(story, "TaskProlog failed");
+    const auto line = sites ? sites : find_line(story, "--task-prolog failed");
+    if (!line && !failure.child)
+        return std::nullopt;
+    Finding cause = finding_of(failure, Kind::task_exit, line ? Confidence::confirmed : Confidence::likely,
+                               "a task prolog failed" + on_node(story));
+    cause.process.reset();
+    if (failure.child)
+        cause.evidence.push_back(failure_sentence(failure));
+    if (const auto reason = find_line(story, "task_prolog can not be executed"); reason || line)
+        cause.evidence.push_back((reason ? reason : line)->quote());
+    cause.evidence.push_back(format("So Slurm never started {}.",
+                                    failure.record->is_batch() ? "the batch script" : "the task's program"));
+    cause.advice.emplace_back(
+        sites ? "It is the site's TaskProlog. Tell an admin."
+        : line
+            ? "Mend the script given to --task-prolog."
+            : "Mend the script given to --task-prolog. If there is none, it is the site's: tell an admin.");
     return cause;
 }
 

@@ -154,7 +154,10 @@ Finding from_record(const Story& story, const Record& record)
 std::optional<Finding> from_hearsay(const Story& story)
 {
     const SlurmJob* job = story.slurm();
-    const auto is_oom = [](const SlurmStep& step) { return step.state == "OUT_OF_MEMORY"; };
+    const auto is_oom = [&](const SlurmStep& step) {
+        return step.state == "OUT_OF_MEMORY" &&
+               (!story.evidence.is_of_one_step() || step.step == story.evidence.only_step);
+    };
     const auto step = job ? std::find_if(job->steps.begin(), job->steps.end(), is_oom)
                           : std::vector<SlurmStep>::const_iterator();
     const bool step_says = job && step != job->steps.end() && story.step(step->step).empty();

@@ -8,6 +8,7 @@ namespace swhy::rules {
 // launch.cpp: the step never got going, or slurmstepd went away.
 std::optional<Finding> refused(const Story& story);
 std::optional<Finding> output_not_made(const Story& story);
+std::optional<Finding> prolog_failed(const Story& story);
 std::optional<Finding> lost_step(const Story& story);
 
 // memory.cpp
@@ -28,6 +29,8 @@ Finding nothing_found(const Story& story);
 // hearsay.cpp: the same where no record shows the failure, from Slurm's word and the log.
 Finding failure_by_hearsay(const Story& story);
 std::optional<Finding> signal_by_convention(const Story& story, int code);
+// For a question about one step that has no record; nothing if it ended well.
+std::optional<Finding> step_by_accounting(const Story& story);
 Finding no_failure_in_log(const Story& story);
 // With a log alone, nothing tells a footer from a job that got over its error.
 void admit_later_output(const Story& story, Finding& cause);

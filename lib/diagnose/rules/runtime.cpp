@@ -119,7 +119,7 @@ bool may_be_exec_error(int code)
 std::optional<Finding> from_failed_exec(const Story& story, const Failure& failure)
 {
     const int code = task_end(failure).code;
-    if (failure.record->is_batch() || failure.task->program != "slurmstepd" || !may_be_exec_error(code))
+    if (failure.record->is_batch() || !failure.never_started() || !may_be_exec_error(code))
         return std::nullopt;
     const auto line = find_line(story, "execve(): ");
     const std::string& node = failure.record->key.node;

@@ -3,6 +3,7 @@
 #include "base/hostlist.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
+#include "diagnose/log_ending.h"
 #include "diagnose/log_line.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
@@ -169,6 +170,9 @@ Finding requested(const Story& story, const Stop& stop)
     else if (known && by.uid == 0 && !by_owner)
         cause.advice.emplace_back(
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
+    else if (!story.batch() && !story.records.empty() && !interrupted && (by_owner || !known))
+        cause.advice.emplace_back(
+            "A terminal that closes ends its srun too. For work that must outlast one, use sbatch or tmux.");
     if (stop.step.empty() && story.script_succeeded())
         cause.evidence.emplace_back("The script exited with code 0 all the same.");
     add_what_came_before(story, stop, cause);
@@ -254,6 +258,26 @@ void add_fate_since(const Story& story, Finding& cause)
         cause.advice = {"It is back in the queue, and starts again from the top of its script."};
 }
 
+// MPI has Slurm cancel the step, in its owner's name. No task has failed if the rank's code was 0, or if it
+// was killed before it could exit.
+std::optional<Finding> aborted_by_mpi(const Story& story, const Stop& stop)
+{
+    // Such a line could be an earlier step's, had one failed.
+    const bool may_be = stop.kind == Kind::cancel_requested && !stop.step.empty() &&
+                        std::all_of(story.failures.begin(), story.failures.end(),
+                                    [](const Failure& failure) { return failure.record->is_batch(); });
+    const auto line = may_be ? mpi_abort_line(story) : std::nullopt;
+    if (!line)
+        return std::nullopt;
+    Finding cause{Kind::task_exit, Confidence::likely, "a rank aborted the MPI job", stop.step};
+    cause.evidence.push_back(line->quote());
+    if (const auto reason = words_before_abort(*line))
+        cause.evidence.push_back(*reason);
+    cause.evidence.push_back(format("MPI then has Slurm cancel the step, as it did step {}.", stop.step));
+    cause.advice.push_back("The program chose to abort, so its own messages say why: " + line->log->path);
+    return cause;
+}
+
 bool was_left_behind(const Story& story, const Stop& stop)
 {
     return stop.kind == Kind::cancel_requested && !stop.step.empty() && story.batch() &&
@@ -302,6 +326,8 @@ std::optional<Finding> stopped(const Story& story)
     if (!story.stop)
         return std::nullopt;
     if (auto cause = was_left_behind(story, *story.stop) ? script_ended_early(story) : std::nullopt)
+        return cause;
+    if (auto cause = aborted_by_mpi(story, *story.stop))
         return cause;
     Finding cause = describe_stop(story, *story.stop);
     if (!story.stop->source.empty() && story.stop->confidence != Confidence::confirmed &&

@@ -95,7 +95,9 @@ void add_known_sender(const Story& story, const Failure& failure, const Signal& 
 {
     // The kernel raises SIGXFSZ in the writer's own name.
     if (signal.origin == Origin::kernel || (signal.origin == Origin::self && signal.number == SIGXFSZ)) {
-        const std::string meaning = meaning_of(signal.number);
+        const std::string meaning = signal.number == SIGINT   ? "Ctrl-C at its terminal"
+                                    : signal.number == SIGHUP ? "a terminal that was closed"
+                                                              : meaning_of(signal.number);
         finding.evidence.push_back(
             signal.number == SIGKILL
                 ? "The kernel sent it, as it does at the hard limit on CPU time (ulimit -t)."
@@ -230,7 +232,7 @@ std::string how_it_completed(const Story& story)
         return format("it completed, though {} failed",
                       steps.size() == 1 ? "step " + *steps.begin() : format_count(steps.size(), "step"));
     for (const Stop& stop : story.step_stops)
-        if (stop.kind != Kind::cancel_requested)
+        if (is_worth_telling(story, stop))
             return format("it completed, though Slurm ended step {}", stop.step);
     if (const auto casualties = find_casualties(story); !casualties.empty())
         return format("it completed, though {} {}", casualties.front().program(),
@@ -343,6 +345,8 @@ Finding nothing_found(const Story& story)
                                             job->reason == "BeginTime" ? "It may not start before"
                                                                        : "Slurm expects to start it at",
                                             format_moment(job->start)));
+        if (!job->dependency.empty())
+            cause.evidence.push_back(format("Its dependency is {}.", job->dependency));
         if (lost_its_dependency(story))
             cause.advice = {dependency_advice(*job),
                             format("`scancel {}` takes it out of the queue.", story.evidence.job)};

@@ -1,4 +1,4 @@
-/* ranks doze|fault|status: rank 1 sleeps, crashes or fails while the others wait at a barrier. */
+/* ranks doze|fault|status|leave|abort: rank 1 meets that fate while the others wait at a barrier. */
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +18,10 @@ int main(int argc, char** argv)
         *(volatile int*)0 = 1;
     if (rank == 1 && strcmp(fate, "status") == 0)
         exit(7);
+    if (rank == 1 && strcmp(fate, "leave") == 0)
+        exit(0);
+    if (rank == 1 && strcmp(fate, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, 0);
     MPI_Barrier(MPI_COMM_WORLD);
     return MPI_Finalize();
 }

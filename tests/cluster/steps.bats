@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+# Steps that start or end in unusual ways: from outside the job, with a prolog, in the wrong folder, through MPI.
+# shellcheck disable=SC2016,SC2154
+
+load helpers
+
+WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
+
+@test "a step that srun --jobid starts belongs to its job" {
+    submit -J host "$WAITS"
+    eventually 30 test -e "started-$JOB"
+    run alice srun --jobid "$JOB" --overlap crash segv
+    touch go
+    wait_job
+    assert_verdict '.cause.summary == "it completed, though step 0 failed"'
+    assert_equal "$(verdict .cause.kind "$JOB.0")" task.crash
+    assert_equal "$(alice swhy --no-slurm --json --name host | jq -r .job)" "$JOB"
+}
+
+@test "such a step in an array's task belongs to that task, and hides no other" {
+    submit --array=3-4 "$WAITS"
+    # The last task has the array's own id.
+    local first=$((JOB + 1)) id
+    for id in "$first" "$JOB"; do
+        eventually 30 test -e "started-$id"
+        run alice srun --jobid "$id" --overlap crash segv
+    done
+    touch go
+    wait_job
+    ask() { alice swhy --no-slurm --json "$1" | jq -r '.job + " " + .cause.kind'; }
+    assert_equal "$(ask "$first.0")" "${JOB}_3 task.crash"
+    assert_equal "$(ask "${JOB}_4.0")" "${JOB}_4 task.crash"
+    assert_equal "$(ask "${JOB}_3")" "${JOB}_3 none"
+}
+
+@test "a task prolog that fails is not taken for the program" {
+    printf '#!/bin/sh\nexit 2\n' >prolog && chmod 755 prolog
+    run_job 'srun --task-prolog=$PWD/prolog hostname'
+    assert_cause_names 'a task prolog failed' 'exited with code 2' 'never started'
+    run_job 'srun --task-prolog=$PWD/prolog hostname 2>/dev/null'
+    assert_cause_names 'a task prolog failed'
+    run_job 'srun --task-prolog=/absent hostname'
+    assert_cause_names 'a task prolog failed'
+    run_job 'srun --task-epilog=$PWD/prolog hostname'
+    assert_verdict '.cause.kind == "none" and .warnings[0].summary == "a task epilog failed"'
+}
+
+@test "a working folder that the node lacks is told" {
+    run_job 'srun --chdir=/absent cat input'
+    assert_verdict '.warnings[0] | (.summary | test("used /tmp")) and (.evidence[0] | test("/absent"))'
+}
+
+@test "an allocation's last step that ends with its srun is told" {
+    run alice "salloc sh -c 'srun sh -c \"touch started; exec sleep 99\" & until [ -e started ]; do sleep 0.1; done; echo \$SLURM_JOB_ID >id'"
+    JOB=$(<id)
+    wait_job
+    assert_verdict '.cause.summary == "it completed, though Slurm ended step 0"'
+}
+
+@test "a rank that aborts with code 0, or leaves without MPI_Finalize, is no cancellation and no success" {
+    local netif=--netif=198.51.100.0/24
+    run_job -N3 "$netif" 'mpirun ranks abort'
+    assert_verdict '.warnings[0].summary == "a rank aborted an MPI program"'
+    run_job -N3 "$netif" 'mpirun ranks leave'
+    assert_cause_names 'process rank 1' MPI_Finalize
+    need_pmix
+    run_job -N3 "$netif" 'srun --mpi=pmix ranks abort'
+    assert_cause task.exit
+    assert_cause_names 'MPI_ABORT was invoked on rank 1'
+}
