@@ -114,6 +114,14 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
         if (told.size() >= most_findings || !told.insert(topic).second)
             return;
         Finding finding = rules::describe_failure(story, failure);
+        if (story.is_bystander(*failure.record)) {
+            if (failure.record->memory.oom_kills > 0)
+                finding = finding_of(
+                    failure, Kind::oom_limit, Confidence::confirmed,
+                    format("{} ran out of memory on {}", failure.program(), failure.record->key.node));
+            finding.evidence.push_back(format("Step {} was started from outside the job, with srun --jobid.",
+                                              failure.record->key.step));
+        }
         finding.confidence = Confidence::confirmed;
         finding.summary += format("; {}", outcome);
         finding.advice.clear();
@@ -185,7 +193,9 @@ void add_unnoticed(const Story& story, const Finding& cause, std::vector<Finding
         "Relative paths then lead elsewhere. Submit from a folder that the nodes have, or mend --chdir.");
     add(find_line(story, "TaskEpilog failed"), "a task epilog failed",
         "Mend the script given to --task-epilog. If there is none, it is the site's: tell an admin.");
-    if (cause.kind == Kind::none && story.failures.empty() && !story.evidence.is_log_alone())
+    // With another code the job would have shown it, so that line is another job's.
+    if (cause.kind == Kind::none && !story.evidence.is_log_alone() &&
+        (find_line(story, "with errorcode 0.") || find_line(story, "MPI_Abort(MPI_COMM_WORLD, 0)")))
         add(mpi_abort_line(story), "a rank aborted an MPI program",
             "See whether its work is complete. MPI_Abort with code 0 looks like success to Slurm.");
 }

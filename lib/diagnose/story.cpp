@@ -69,19 +69,13 @@ std::optional<Failure> signalled_script(const Story& story)
                    story.timeline.at(*batch, ending->at)};
 }
 
-// Started from outside, as with `srun --jobid`, so the script knows nothing of it.
-bool is_guest(const Story& story, const Record& record)
-{
-    return !record.submission && story.batch()->submission;
-}
-
 // The job's own doing: its script signalled srun or ran scancel, or a launcher such as mpirun cleared up.
 bool stopped_on_purpose(const Story& story, const Stop& stop)
 {
     const Record& batch = *story.batch();
     const auto step = story.step(stop.step);
     const Death* srun = launcher_death(story, *step.front());
-    return is_guest(story, *step.front()) || ran_program(batch, "scancel") ||
+    return step.front()->is_guest() || ran_program(batch, "scancel") ||
            left_srun_behind(batch, *step.front()) || (!srun && batch.traced) ||
            (srun && ((srun->signal && srun->signal->origin == Origin::job) || batch.tasks.empty() ||
                      srun->parent != batch.tasks.front().pid));
@@ -118,7 +112,7 @@ void settle_batch_job(Story& story)
     }
     // As in `srun ./model; echo done`: nothing came after the crash that could have made up for it.
     const auto last_own = std::find_if(story.records.rbegin(), story.records.rend(),
-                                       [&](const Record* record) { return !is_guest(story, *record); });
+                                       [](const Record* record) { return !record->is_guest(); });
     const auto last = first_in_step(story, (*last_own)->key.step);
     if (last && is_fault_signal(last->ending().signal)) {
         story.first = last;

@@ -75,6 +75,11 @@ struct Story {
     const SlurmJob* slurm() const;
     std::vector<const Record*> step(std::string_view id) const;
     bool script_succeeded() const;
+    // What befalls such a step is not the job's cause.
+    bool is_bystander(const Record& record) const
+    {
+        return batch() && !evidence.is_of_one_step() && record.is_guest();
+    }
     // Within the batch step, which must have a record. That record ends later if its watcher was held up.
     Seconds script_end() const;
     bool timed_out() const { return stop && stop->kind == Kind::timeout_busy; }

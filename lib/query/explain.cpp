@@ -126,6 +126,12 @@ bool looks_like_path(std::string_view text)
     return text.empty() || text[0] < '0' || text[0] > '9' || contains(text, "/");
 }
 
+// A step from `srun --jobid` makes a task or a part look like a job of its own.
+bool is_only_a_part(const Job& job, const Recent& recent)
+{
+    return job.target.id != recent.id;
+}
+
 } // namespace
 
 Result<Job> find_job(Session& session, const std::optional<std::string>& what)
@@ -189,7 +195,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
     for (auto recent = found->rbegin(); recent != found->rend(); ++recent) {
         session.options.progress(ids.size(), found->size());
         auto job = Job::find(session, recent->target());
-        if (!job)
+        if (!job || is_only_a_part(*job, *recent))
             continue;
         job->admit_unsearched();
         std::vector<Outcome> own = explainer.explain(*job);
@@ -220,7 +226,8 @@ Result<Value> list(Session& session)
     for (const Recent& recent : *found) {
         session.options.progress(jobs.items().size(), found->size());
         auto job = Job::find(session, recent.target());
-        const std::vector<Outcome> outcomes = job ? explainer.explain(*job) : std::vector<Outcome>();
+        const std::vector<Outcome> outcomes =
+            job && !is_only_a_part(*job, recent) ? explainer.explain(*job) : std::vector<Outcome>();
         if (outcomes.empty())
             continue;
         const Folded folded = fold_job(*job, outcomes);

@@ -24,8 +24,10 @@ std::size_t count_items(const std::vector<StoredJob>& jobs)
     return count;
 }
 
-Result<std::vector<StoredJob>> find_records(Session& session, std::uint32_t id, const std::string& cluster)
+Result<std::vector<StoredJob>> find_records(Session& session, const Target& target,
+                                            const std::string& cluster)
 {
+    const std::uint32_t id = target.id;
     std::vector<StoredJob> jobs = store::find_jobs(session.areas(), cluster, id);
     if (session.options.journal || jobs.empty()) {
         // Whoever can read a journal's files may see what is in them.
@@ -37,7 +39,7 @@ Result<std::vector<StoredJob>> find_records(Session& session, std::uint32_t id, 
             if (cluster.empty() || job.cluster == cluster)
                 store::merge(jobs, std::move(job));
     }
-    store::adopt_guests(jobs);
+    store::adopt_guests(session.areas(), id, target.indexes, jobs);
     return jobs;
 }
 
@@ -115,7 +117,7 @@ Result<Job> Job::find(Session& session, const Target& target)
     job.target = target;
     const std::string asked_cluster = target.cluster.empty() ? session.options.cluster : target.cluster;
     job.cluster = asked_cluster.empty() ? session.local_cluster : asked_cluster;
-    auto found = find_records(session, target.id, asked_cluster);
+    auto found = find_records(session, target, asked_cluster);
     if (!found)
         return found.error();
     std::vector<StoredJob>& candidates = *found;

@@ -16,7 +16,7 @@ constexpr UnixMillis day = 86'400'000;
 using Filter = std::function<bool(const std::string& name)>;
 
 // Most records say a job's name and when it was submitted, and the last is surely the latest job's. But a
-// step that `srun --jobid` started knows neither.
+// step from `srun --jobid` knows neither, and a later part may have a name of its own.
 std::optional<Record> sample(const store::StoredJob& job)
 {
     if (job.items.empty())
@@ -24,7 +24,7 @@ std::optional<Record> sample(const store::StoredJob& job)
     auto newest = store::read_item(job, job.newest());
     const auto script = std::find_if(job.items.begin(), job.items.end(),
                                      [](const store::Item& item) { return item.key.step == "batch"; });
-    if (newest && !newest->submission && !newest->is_batch() && script != job.items.end())
+    if (newest && (newest->is_guest() || newest->key.het_job) && script != job.items.end())
         if (auto record = store::read_item(job, *script))
             return std::move(*record);
     if (newest)
@@ -104,6 +104,8 @@ private:
         const UnixMillis since = session_.options.since ? session_.options.start(0) : 0;
         for (const slurm::Job& job : jobs) {
             const bool live = job.facts.state == "PENDING" || job.facts.state == "RUNNING";
+            if (job.het_offset.value_or(0) > 0)
+                continue;
             if (!wanted_(job.facts.name))
                 found_.erase({"", job.family()}); // The records were an earlier job's.
             else if (live || std::max(job.submitted, job.ended) >= since)

@@ -137,6 +137,8 @@ struct Record {
     Strings missing; // Evidence that could not be had, and why.
 
     bool is_batch() const { return key.step == "batch"; }
+    // Started from outside its job, as by `srun --jobid`, so it knows little of that job.
+    bool is_guest() const { return launch && launch->parent_step.empty() && !submission && !record_only; }
 };
 
 // Nothing failed, and nothing was signalled, killed, refused or left behind at work.

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "store/access.h"
+#include "store/guests.h"
 
 #include <algorithm>
 #include <atomic>
@@ -211,6 +212,7 @@ Loaded read_latest(const StoredJob& job, const std::vector<const Item*>& items, 
     });
     const auto same = [](const Record* a, const Record* b) { return identity(a->key) == identity(b->key); };
     kept.erase(std::unique(kept.begin(), kept.end(), same), kept.end());
+    date_guests(kept);
     drop_earlier_jobs(kept);
 
     constexpr std::size_t most_named = 5;

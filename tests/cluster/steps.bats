@@ -30,7 +30,42 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     ask() { alice swhy --no-slurm --json "$1" | jq -r '.job + " " + .cause.kind'; }
     assert_equal "$(ask "$first.0")" "${JOB}_3 task.crash"
     assert_equal "$(ask "${JOB}_4.0")" "${JOB}_4 task.crash"
+    assert_equal "$(ask "${JOB}_3.0")" "${JOB}_3 task.crash"
     assert_equal "$(ask "${JOB}_3")" "${JOB}_3 none"
+    assert_equal "$(alice swhy list -n -o job | grep -c "^ *$JOB\\(_\\|\\b\\)")" 1
+}
+
+@test "such a step is not why its job failed, and ends when its job does" {
+    submit --mem=100M "$WAITS; sleep 1; exit 1"
+    eventually 30 test -e "started-$JOB"
+    run alice srun --jobid "$JOB" --overlap hog 400
+    run alice srun --jobid "$JOB" --overlap sh -c 'touch go; exec sleep 99'
+    refute_output 'Somebody cancelled'
+    wait_job
+    assert_cause task.exit
+    assert_verdict '.warnings[0] | .kind == "oom.limit" and (.evidence[0] | test("from outside"))'
+    assert_equal "$(verdict .cause.kind "$JOB.0")" oom.limit
+    assert_equal "$(verdict .cause.summary "$JOB.1")" 'the job ended while step 1 ran'
+}
+
+@test "such a step belongs to the attempt in which it ran" {
+    submit --requeue "[ -n \"\$SLURM_RESTART_COUNT\" ] || srun true; $WAITS"
+    eventually 30 test -e "started-$JOB"
+    alice scontrol requeue "$JOB"
+    eventually 30 job_is PENDING
+    rm "started-$JOB"
+    on login scontrol update "JobId=$JOB" StartTime=now
+    eventually 200 test -e "started-$JOB"
+    run alice srun --jobid "$JOB" --overlap crash segv
+    touch go
+    wait_job
+    assert_verdict '.restart == 1 and (.earlier_attempts | length) == 1 and .warnings[0].kind == "task.crash"'
+}
+
+@test "a heterogeneous job is found by its first part's name" {
+    submit -J first -n1 : -J second -n1 'srun true : true'
+    wait_job
+    assert_equal "$(alice swhy --json --name first | jq -r .job)" "$JOB"
 }
 
 @test "a task prolog that fails is not taken for the program" {

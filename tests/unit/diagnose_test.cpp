@@ -265,6 +265,21 @@ TEST(backtraces_after_a_cancellation_are_called_consequences)
     EXPECT_HAS(text_of(cause_of(evidence)), "consequences");
 }
 
+TEST(only_an_abort_beside_a_steps_cancellation_is_its_cause)
+{
+    Evidence evidence = evidence_of("step-cancelled");
+    Strings& lines = evidence.logs[0].lines;
+    const Strings abort = {"MPI_ABORT was invoked on rank 1", "with errorcode 3."};
+    lines.insert(lines.begin(), abort.begin(), abort.end());
+    EXPECT_EQ(cause_of(evidence).kind, Kind::task_exit);
+    lines.insert(lines.begin() + 2, "srun: error: n2: task 1: Exited with exit code 3");
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_requested);
+
+    Evidence healthy = evidence_of("healthy");
+    healthy.logs[0].lines = abort;
+    EXPECT_LACKS(text_of(verdict_of(healthy).warnings), "aborted");
+}
+
 TEST(a_requeued_attempt_is_told_from_a_cancelled_one)
 {
     Evidence evidence = evidence_of("mpi-cancelled-by-root");

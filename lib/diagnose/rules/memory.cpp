@@ -36,7 +36,8 @@ const Record* first_with_kill(const Story& story)
         return story.timeline.at(*record, record->memory.first_kill_at);
     };
     for (const Record* record : story.records)
-        if (record->memory.oom_kills > 0 && (!first || time_of(record) < time_of(first)))
+        if (record->memory.oom_kills > 0 && !story.is_bystander(*record) &&
+            (!first || time_of(record) < time_of(first)))
             first = record;
     if (!first)
         return nullptr;

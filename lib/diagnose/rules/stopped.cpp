@@ -125,11 +125,32 @@ std::optional<Finding> signalled_step(const Story& story, const Stop& stop)
     return std::nullopt;
 }
 
+// Nothing waits for a step from `srun --jobid`. Its srun sees only that the job is being ended.
+std::optional<Finding> outlasted_job(const Story& story, const Stop& stop)
+{
+    if (story.records.empty() || !std::ranges::all_of(story.records, &Record::is_guest))
+        return std::nullopt;
+    const Record* batch = story.batch();
+    const bool job_was_over =
+        batch ? batch->phase == Phase::ended && !stopped_at(*batch) &&
+                    story.timeline.at(*batch, story.script_end()) <= stop.at.value_or(0) + 1
+              : stop.step.empty() && !story.slurm();
+    if (!job_was_over)
+        return std::nullopt;
+    Finding cause = finding_of(story, stop, stop.kind,
+                               format("the job ended while step {} ran", story.records.back()->key.step));
+    cause.confidence = Confidence::likely;
+    cause.evidence.emplace_back("A job does not wait for a step that srun --jobid has started.");
+    return cause;
+}
+
 Finding requested(const Story& story, const Stop& stop)
 {
     if (missed_its_deadline(story))
         return missed_deadline(story, stop);
     if (auto cause = signalled_step(story, stop))
+        return std::move(*cause);
+    if (auto cause = outlasted_job(story, stop))
         return std::move(*cause);
     const Canceller by = find_canceller(story, stop);
     const bool known = !by.name.empty();
@@ -258,15 +279,32 @@ void add_fate_since(const Story& story, Finding& cause)
         cause.advice = {"It is back in the queue, and starts again from the top of its script."};
 }
 
+// A report of MPI_Abort next to this step's CANCELLED line. srun's word on how tasks ended, and swhy's, close
+// what an earlier step or job wrote.
+std::optional<LogMatch> abort_behind(const Story& story, const Record& step)
+{
+    const auto line = mpi_abort_line(story);
+    const auto cancel =
+        line ? find_line(story, format("*** STEP {}.{} ", step.key.job, step.key.step)) : std::nullopt;
+    if (!cancel || cancel->log != line->log)
+        return std::nullopt;
+    const auto [first, last] = std::minmax(line->index, cancel->index);
+    for (std::size_t index = first + 1; index < last; ++index) {
+        const std::string& text = line->log->lines[index];
+        // The aborting rank's report may come late, after srun's word on the others.
+        if (author_of(text) == Author::swhy || contains(text, "*** STEP ") ||
+            (cancel->follows(*line) && text.starts_with("srun: error: ")))
+            return std::nullopt;
+    }
+    return line;
+}
+
 // MPI has Slurm cancel the step, in its owner's name. No task has failed if the rank's code was 0, or if it
 // was killed before it could exit.
 std::optional<Finding> aborted_by_mpi(const Story& story, const Stop& stop)
 {
-    // Such a line could be an earlier step's, had one failed.
-    const bool may_be = stop.kind == Kind::cancel_requested && !stop.step.empty() &&
-                        std::all_of(story.failures.begin(), story.failures.end(),
-                                    [](const Failure& failure) { return failure.record->is_batch(); });
-    const auto line = may_be ? mpi_abort_line(story) : std::nullopt;
+    const bool may_be = stop.kind == Kind::cancel_requested && !stop.step.empty();
+    const auto line = may_be ? abort_behind(story, *story.step(stop.step).front()) : std::nullopt;
     if (!line)
         return std::nullopt;
     Finding cause{Kind::task_exit, Confidence::likely, "a rank aborted the MPI job", stop.step};
