@@ -22,9 +22,11 @@ std::optional<Record> sample(const store::StoredJob& job)
     if (job.items.empty())
         return std::nullopt;
     auto newest = store::read_item(job, job.newest());
-    const auto script = std::find_if(job.items.begin(), job.items.end(),
-                                     [](const store::Item& item) { return item.key.step == "batch"; });
-    if (newest && (newest->is_guest() || newest->key.het_job) && script != job.items.end())
+    const store::Item* script = nullptr;
+    for (const store::Item& item : job.items)
+        if (item.key.step == "batch" && (!script || item.key.started > script->key.started))
+            script = &item;
+    if (newest && (newest->is_guest() || newest->key.het_job) && script)
         if (auto record = store::read_item(job, *script))
             return std::move(*record);
     if (newest)
