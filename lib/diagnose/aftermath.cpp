@@ -193,10 +193,14 @@ void add_unnoticed(const Story& story, const Finding& cause, std::vector<Finding
         "Relative paths then lead elsewhere. Submit from a folder that the nodes have, or mend --chdir.");
     add(find_line(story, "TaskEpilog failed"), "a task epilog failed",
         "Mend the script given to --task-epilog. If there is none, it is the site's: tell an admin.");
-    // With another code the job would have shown it, so that line is another job's.
-    if (cause.kind == Kind::none && !story.evidence.is_log_alone() &&
-        (find_line(story, "with errorcode 0.") || find_line(story, "MPI_Abort(MPI_COMM_WORLD, 0)")))
-        add(mpi_abort_line(story), "a rank aborted an MPI program",
+    // With another code the job would have shown it, so that line is another job's. A rank that loses the
+    // aborting one may give the job its own code first.
+    const bool could_hide = cause.kind == Kind::none || find_line(story, "occurred in Socket closed");
+    const auto invoked = find_line(story, "MPI_ABORT was invoked");
+    if (could_hide && !story.evidence.is_log_alone() && mpi_abort_line(story) &&
+        (find_line(story, "with errorcode 0.") || find_line(story, " Errorcode: 0") ||
+         find_line(story, "MPI_Abort(MPI_COMM_WORLD, 0)")))
+        add(invoked ? invoked : mpi_abort_line(story), "a rank aborted an MPI program",
             "See whether its work is complete. MPI_Abort with code 0 looks like success to Slurm.");
 }
 

@@ -15,6 +15,7 @@ constexpr Seconds same_moment = 0.5;
 // A script that reacts to a command's failure does so at once; a program may first wait and retry.
 constexpr Seconds script_reaction = 0.8;
 constexpr Seconds program_reaction = 60;
+constexpr Seconds launcher_reaction = 5;
 
 bool is_shell(std::string_view program)
 {
@@ -165,7 +166,6 @@ bool hid_missing_command(const Story& story)
 // mpirun exits with the code of a rank that ran under its daemons, in another step.
 std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
 {
-    constexpr Seconds launcher_reaction = 5;
     std::optional<Failure> found;
     for (const Record* record : story.records) {
         if (record == failure.record || !failure.child ||
@@ -185,6 +185,33 @@ std::optional<Failure> remote_exit_behind(const Story& story, const Failure& fai
         }
     }
     return found;
+}
+
+// A rank of Open MPI that loses a peer exits with MPI_ERR_UNKNOWN, and mpirun may pass that on instead of the
+// peer's code.
+std::optional<Failure> lost_peer_behind(const Story& story, const Failure& failure)
+{
+    constexpr int lost_a_peer = 14;
+    if (failure.ending().code != lost_a_peer || !find_line(story, "occurred in Socket closed"))
+        return std::nullopt;
+    Strings ranks;
+    std::vector<Failure> exits;
+    for (const Record* record : story.records)
+        for (const Death& death : record->deaths) {
+            const Seconds at = story.timeline.at(*record, death.end.at);
+            const Task* task = task_of(*record, death);
+            if (!task || death.is_task || death.end.code == 0 || at > failure.at + same_moment ||
+                at < failure.at - launcher_reaction)
+                continue;
+            if (death.end.code == lost_a_peer)
+                ranks.push_back(death.program);
+            else if (!is_shell(death.program))
+                exits.push_back({record, task, nullptr, &death, at, true});
+        }
+    sort_by_time(exits);
+    const auto peer = std::find_if(exits.begin(), exits.end(),
+                                   [&](const Failure& exit) { return contains(ranks, exit.program()); });
+    return peer == exits.end() ? std::nullopt : std::optional(*peer);
 }
 
 } // namespace
@@ -387,7 +414,8 @@ std::optional<Failure> casualty_behind(const Story& story, const Failure& failur
             (gap <= (under_script ? script_reaction : program_reaction) || waits_for_others))
             return casualty;
     }
-    return remote_exit_behind(story, failure);
+    const auto peer = lost_peer_behind(story, failure);
+    return peer ? peer : remote_exit_behind(story, failure);
 }
 
 } // namespace swhy

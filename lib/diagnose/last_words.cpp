@@ -22,7 +22,8 @@ bool only_passes_on(const std::string& line)
            contains_any(text, {"childfailederror", "error_file:", "end of error message", "with errorcode",
                                "has exited due to process rank", "error message you will",
                                "error termination", "above for error message", "above exception",
-                               "error stack:", "ld returned", "error is not recoverable"});
+                               "error stack:", "ld returned", "error is not recoverable",
+                               "occurred in socket closed", "*** unknown error", "errorcode: "});
 }
 
 // Not every exception of Python's has "Error" in its name.

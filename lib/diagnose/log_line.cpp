@@ -71,6 +71,9 @@ bool tells_of_mpi_abort(std::string_view line)
 bool reads_like_error(std::string_view line)
 {
     std::string text = lower(line);
+    // Open MPI's hint that it left out repeats.
+    if (contains_any(text, {"has sent help message", "have sent help message", "all help / error messages"}))
+        return false;
     // A link to a page on errors is no error.
     for (std::size_t link = 0; (link = text.find("://")) != text.npos;)
         text.erase(link, text.find(' ', link) - link);

@@ -146,6 +146,25 @@ std::string name_slurmstepd(std::string line)
     return line;
 }
 
+// mpirun breaks this sentence between which rank ended and how, at a place that varies.
+bool is_cut_short(std::string_view line)
+{
+    const std::size_t start = line.find(" has exited due to process rank ");
+    return start != line.npos && !contains(line.substr(start), ". ") && !line.ends_with('.');
+}
+
+void add_line(Strings& lines, std::string line)
+{
+    const std::size_t stop = line.find(". ");
+    if (lines.empty() || stop == line.npos || !is_cut_short(lines.back()) || !is_the_jobs(line)) {
+        lines.push_back(std::move(line));
+        return;
+    }
+    lines.back() = format("{} {}", trim(lines.back()), line.substr(0, stop + 1));
+    if (const std::string_view rest = trim(std::string_view(line).substr(stop + 1)); !rest.empty())
+        lines.emplace_back(rest);
+}
+
 } // namespace
 
 Strings clean_lines(std::string_view text)
@@ -154,7 +173,7 @@ Strings clean_lines(std::string_view text)
     for (const std::string_view row : split(text, '\n'))
         for (const std::string_view raw : split(row, '\r'))
             if (std::string line = clean_line(raw); !trim(line).empty())
-                lines.push_back(name_slurmstepd(std::move(line)));
+                add_line(lines, name_slurmstepd(std::move(line)));
     return lines;
 }
 

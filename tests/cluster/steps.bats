@@ -95,11 +95,24 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
 @test "a rank that aborts with code 0, or leaves without MPI_Finalize, is no cancellation and no success" {
     local netif=--netif=198.51.100.0/24
     run_job -N3 "$netif" 'mpirun ranks abort'
-    assert_verdict '.warnings[0].summary == "a rank aborted an MPI program"'
+    assert_verdict '[.cause, .warnings[]] | any(.[].evidence[]; test("MPI_ABORT was invoked on rank 1"))'
+    assert_verdict '.cause.kind != "none" or .warnings[0].summary == "a rank aborted an MPI program"'
     run_job -N3 "$netif" 'mpirun ranks leave'
-    assert_cause_names 'process rank 1' MPI_Finalize
+    # A rank that loses this one can abort before mpirun has noticed.
+    if grep -q improperly "slurm-$JOB.out"; then
+        assert_cause_names 'process rank 1' 'without calling MPI_Finalize'
+    else
+        assert_cause_names 'only lost a peer' MPI_Finalize
+    fi
     need_pmix
     run_job -N3 "$netif" 'srun --mpi=pmix ranks abort'
     assert_cause task.exit
     assert_cause_names 'MPI_ABORT was invoked on rank 1'
+}
+
+@test "a rank that fails is named, and not the ranks that lose it" {
+    for _ in 1 2 3; do
+        run_job -N3 --netif=198.51.100.0/24 'mpirun ranks status'
+        assert_equal "$(verdict .cause.summary)" 'ranks exited with code 7 on n2'
+    done
 }

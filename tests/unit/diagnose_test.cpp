@@ -280,6 +280,35 @@ TEST(only_an_abort_beside_a_steps_cancellation_is_its_cause)
     EXPECT_LACKS(text_of(verdict_of(healthy).warnings), "aborted");
 }
 
+TEST(an_abort_with_code_0_is_told_in_either_wording_and_not_by_a_rank_that_lost_it)
+{
+    for (const char* code : {"with errorcode 0.", "  Errorcode: 0"}) {
+        Evidence evidence = evidence_of("healthy");
+        evidence.logs[0].lines = {"MPI_ABORT was invoked on rank 1", code,
+                                  "[n1:00000] *** MPI_ERRORS_ARE_FATAL (processes will now abort,"};
+        EXPECT_HAS(text_of(verdict_of(evidence).warnings), "invoked on rank 1");
+    }
+}
+
+TEST(a_rank_that_lost_its_peer_is_not_blamed_for_it)
+{
+    Evidence evidence = evidence_of("mpi-rank-fails-under-mpirun");
+    Death victim = record_of(evidence, "0").deaths.front();
+    Record& batch = record_of(evidence, "batch");
+    const auto launcher = std::find_if(batch.deaths.begin(), batch.deaths.end(),
+                                       [](const Death& death) { return death.program == "mpirun"; });
+    EXPECT(launcher != batch.deaths.end());
+    victim.parent = launcher->pid;
+    victim.end.at = launcher->end.at - 0.01;
+    batch.deaths.insert(batch.deaths.begin(), victim);
+    for (Death& death : batch.deaths)
+        death.end.code = death.end.code == 7 ? 14 : death.end.code;
+    batch.tasks[0].end.value().code = evidence.slurm.value().exit_code = 14;
+    EXPECT_HAS(cause_of(evidence).summary, "code 14 on n1");
+    evidence.logs[0].lines.emplace_back("[n1:00000] *** An error occurred in Socket closed");
+    EXPECT_HAS(cause_of(evidence).summary, "code 7 on n2");
+}
+
 TEST(a_requeued_attempt_is_told_from_a_cancelled_one)
 {
     Evidence evidence = evidence_of("mpi-cancelled-by-root");

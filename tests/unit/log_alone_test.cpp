@@ -2,6 +2,7 @@
 #include "base/process.h"
 #include "diagnose/diagnose.h"
 #include "query/checkup.h"
+#include "store/logs.h"
 #include "tests/unit/stored.h"
 
 using namespace swhy;
@@ -216,4 +217,28 @@ TEST(a_log_is_read_as_people_save_it)
     for (unsigned index = 0; index < 5000; ++index)
         noise += static_cast<char>(index * 37);
     EXPECT_HAS(ask(stored.scratch.write("noise", noise))["error"].text(), "is not text");
+}
+
+TEST(only_a_rank_that_left_improperly_is_said_to_lack_mpi_finalize)
+{
+    const auto told = [](const char* rest) {
+        const Finding cause = cause_in(clean_lines(
+            format("prterun has exited due to process rank 1 with PID 9 on{}\n"
+                   "1 more process has sent help message help-mpi-errors.txt / mpi_errors_are_fatal\n"
+                   "Set the PMIX_AGGREGATE_HELP attribute to false to see all help / error messages\n"
+                   "srun: error: n1: task 0: Exited with exit code 1\n",
+                   rest)));
+        return join(cause.evidence, " ") + join(cause.advice, " ");
+    };
+    for (const char* rest :
+         {"\nnode n2 exiting improperly. There are", " node n2 exiting\nimproperly. There are"}) {
+        EXPECT_HAS(told(rest), "rank 1 with PID 9 on node n2 exiting improperly.");
+        EXPECT_HAS(told(rest), "MPI_Finalize");
+    }
+    for (const char* rest :
+         {"\nnode n2 calling \"abort\". This may", " node n2 calling\n\"abort\". This may"}) {
+        EXPECT_HAS(told(rest), "on node n2 calling \"abort\".");
+        EXPECT_LACKS(told(rest), "MPI_Finalize");
+        EXPECT_LACKS(told(rest), "help");
+    }
 }
