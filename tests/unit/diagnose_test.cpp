@@ -309,6 +309,23 @@ TEST(a_rank_that_lost_its_peer_is_not_blamed_for_it)
     EXPECT_HAS(cause_of(evidence).summary, "code 7 on n2");
 }
 
+TEST(a_rank_that_leaves_unsignalled_as_its_pmix_step_is_cancelled_has_aborted)
+{
+    const auto kind_with = [](const char* mpi, Seconds earlier, bool signalled) {
+        Evidence evidence = evidence_of("step-cancelled");
+        Record& record = record_of(evidence, "0", "n2");
+        record.launch.value().mpi = mpi;
+        record.tasks[0].end = Ending{.at = record.tasks[0].end.value().at - earlier};
+        if (!signalled)
+            record.slurm_signal.reset();
+        return cause_of(evidence).kind;
+    };
+    EXPECT_EQ(kind_with("pmix", 0.01, false), Kind::task_exit);
+    EXPECT_EQ(kind_with("none", 0.01, false), Kind::cancel_requested);
+    EXPECT_EQ(kind_with("pmix", 2, false), Kind::cancel_requested);
+    EXPECT_EQ(kind_with("pmix", -0.01, true), Kind::cancel_requested);
+}
+
 TEST(a_requeued_attempt_is_told_from_a_cancelled_one)
 {
     Evidence evidence = evidence_of("mpi-cancelled-by-root");

@@ -13,6 +13,7 @@
 #include "record/names.h"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
 namespace swhy::rules {
@@ -299,14 +300,42 @@ std::optional<LogMatch> abort_behind(const Story& story, const Record& step)
     return line;
 }
 
+// Open MPI 5 under srun may print nothing. The rank that aborts then leaves, unsignalled, as the step is
+// cancelled.
+std::optional<Finding> aborted_in_silence(const Story& story, const Stop& stop)
+{
+    constexpr Seconds same_moment = 0.5;
+    for (const Record* record : story.step(stop.step)) {
+        if (!stop.at || !record->launch || !record->launch->mpi.starts_with("pmix"))
+            continue;
+        const auto signalled = stopped_at(*record);
+        for (const Task& task : record->tasks) {
+            if (!task.end || task.end->failed() || (signalled && *signalled <= task.end->at) ||
+                std::abs(story.timeline.at(*record, task.end->at) - *stop.at) > same_moment)
+                continue;
+            Finding cause{Kind::task_exit, Confidence::likely, "a rank aborted the MPI job", stop.step};
+            cause.node = record->key.node;
+            cause.task = task.id;
+            cause.evidence.push_back(format("Task {} on {} exited with code 0 by itself just as step {} was "
+                                            "cancelled. MPI_Abort with code 0 does that.",
+                                            task.id, record->key.node, stop.step));
+            cause.advice.emplace_back(
+                "Unless somebody did cancel the step, look for that call in the program.");
+            return cause;
+        }
+    }
+    return std::nullopt;
+}
+
 // MPI has Slurm cancel the step, in its owner's name. No task has failed if the rank's code was 0, or if it
 // was killed before it could exit.
 std::optional<Finding> aborted_by_mpi(const Story& story, const Stop& stop)
 {
-    const bool may_be = stop.kind == Kind::cancel_requested && !stop.step.empty();
-    const auto line = may_be ? abort_behind(story, *story.step(stop.step).front()) : std::nullopt;
-    if (!line)
+    if (stop.kind != Kind::cancel_requested || stop.step.empty())
         return std::nullopt;
+    const auto line = abort_behind(story, *story.step(stop.step).front());
+    if (!line)
+        return aborted_in_silence(story, stop);
     Finding cause{Kind::task_exit, Confidence::likely, "a rank aborted the MPI job", stop.step};
     cause.evidence.push_back(line->quote());
     if (const auto reason = words_before_abort(*line))
