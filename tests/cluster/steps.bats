@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Steps that start or end in unusual ways: from outside the job, with a prolog, in the wrong folder, through MPI.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load helpers
 

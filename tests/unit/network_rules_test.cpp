@@ -248,3 +248,26 @@ TEST(a_taken_port_names_its_holder)
     job.log({"Address already in use; trying the next port", "ZeroDivisionError: division by zero"});
     EXPECT_EQ(told(rules::port_in_use(job.story())), "nothing");
 }
+
+TEST(a_local_probe_is_not_the_connection_that_the_log_tells_of)
+{
+    Job job;
+    job.dial("127.0.0.1", 99, ECONNREFUSED);
+    job.log({"connect() to 127.0.0.1:5555 failed: Connection refused"});
+    EXPECT_HAS(told(rules::unreachable(job.story())), "could not reach 127.0.0.1:5555");
+    job.log({"connect() to 198.51.100.2:1024 failed: Connection refused"});
+    EXPECT_LACKS(told(rules::unreachable(job.story())), "127.0.0.1");
+}
+
+TEST(a_refusal_by_the_node_that_failed_just_then_is_its_consequence)
+{
+    const auto told_at = [](Seconds refused_at) {
+        Job job;
+        job.add_node(2).network.connections.push_back(job.dial("198.51.100.1", refused_at, ECONNREFUSED));
+        job.n1().network.connections.clear();
+        job.log({"connect() to 198.51.100.1:5555 failed: Connection refused"});
+        return told(rules::unreachable(job.story()));
+    };
+    EXPECT_EQ(told_at(99.99), "nothing");
+    EXPECT_HAS(told_at(95), "could not reach 198.51.100.1:5555");
+}

@@ -3,6 +3,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/failures.h"
 #include "diagnose/log_ending.h"
 #include "diagnose/rules/network_clues.h"
 #include "diagnose/wording.h"
@@ -138,13 +139,38 @@ bool driver_went_away(const Attempt& attempt)
            is_submit_host(*attempt.record, connection.address);
 }
 
+// Libraries probe local ports as they start, as hwloc does for X displays. The log is about another host.
+bool is_local_probe(const Story& story, const Attempt& attempt)
+{
+    if (!attempt.is_loopback() || !closing_line_with(story, attempt.connection->address).empty())
+        return false;
+    const auto logged = endpoint_in_logs(story);
+    return is_mpi_daemon(attempt.connection->program) ||
+           (logged && logged->port != attempt.connection->port && !Attempt{nullptr, &*logged}.is_loopback());
+}
+
+bool was_refused_by(const Record& other, const Attempt& attempt)
+{
+    if (attempt.connection->error != ECONNREFUSED || attempt.record->key.node == other.key.node ||
+        attempt.is_loopback())
+        return false;
+    for (const Interface& interface : other.network.interfaces)
+        for (const std::string& address : interface.addresses)
+            if (address.starts_with(attempt.connection->address + "/"))
+                return true;
+    return false;
+}
+
 // How well an attempt explains the failure: 0 not at all, 3 beyond doubt.
 int weigh(const Story& story, const Failure& failure, const Attempt& attempt, bool logged)
 {
     const Seconds failed_at = story.timeline.at(*failure.record, end_of(failure));
     const Seconds gap = failed_at - story.timeline.at(*attempt.record, attempt.latest());
     // What began after the failure is its consequence: the peer had gone.
-    if (story.timeline.at(*attempt.record, attempt.began()) > failed_at + 0.1 || driver_went_away(attempt))
+    // A process's ports close a moment before its end is seen.
+    const Seconds gone_at = failed_at + (was_refused_by(*failure.record, attempt) ? -0.5 : 0.1);
+    if (story.timeline.at(*attempt.record, attempt.began()) > gone_at || driver_went_away(attempt) ||
+        is_local_probe(story, attempt))
         return 0;
     const bool own = attempt.record == failure.record && is_failed_process(failure, *attempt.connection);
     if (logged && gap <= longest_backoff)
