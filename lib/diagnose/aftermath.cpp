@@ -195,12 +195,12 @@ void add_unnoticed(const Story& story, const Finding& cause, std::vector<Finding
         "Mend the script given to --task-epilog. If there is none, it is the site's: tell an admin.");
     // With another code the job would have shown it, so that line is another job's. A rank that loses the
     // aborting one may give the job its own code first.
-    const bool could_hide = cause.kind == Kind::none || find_line(story, "occurred in Socket closed");
-    const auto invoked = find_line(story, "MPI_ABORT was invoked");
-    if (could_hide && !story.evidence.is_log_alone() && mpi_abort_line(story) &&
+    const auto aborted = mpi_abort_line(story);
+    if (aborted && !story.evidence.is_log_alone() &&
+        (cause.kind == Kind::none || find_line(story, "occurred in Socket closed")) &&
         (find_line(story, "with errorcode 0.") || find_line(story, " Errorcode: 0") ||
          find_line(story, "MPI_Abort(MPI_COMM_WORLD, 0)")))
-        add(invoked ? invoked : mpi_abort_line(story), "a rank aborted an MPI program",
+        add(find_line(story, "MPI_ABORT was invoked").value_or(*aborted), "a rank aborted an MPI program",
             "See whether its work is complete. MPI_Abort with code 0 looks like success to Slurm.");
 }
 

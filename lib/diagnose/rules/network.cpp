@@ -154,11 +154,8 @@ bool was_refused_by(const Record& other, const Attempt& attempt)
     if (attempt.connection->error != ECONNREFUSED || attempt.record->key.node == other.key.node ||
         attempt.is_loopback())
         return false;
-    for (const Interface& interface : other.network.interfaces)
-        for (const std::string& address : interface.addresses)
-            if (address.starts_with(attempt.connection->address + "/"))
-                return true;
-    return false;
+    const auto address = net::parse_address(attempt.connection->address);
+    return address && net::find_holder(other.network.interfaces, *address);
 }
 
 // How well an attempt explains the failure: 0 not at all, 3 beyond doubt.
