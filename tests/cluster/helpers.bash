@@ -118,6 +118,9 @@ wait_job() {
     within 1 no_step_is_watched || true
 }
 
+# restart_now: for a requeued $JOB. slurmd refuses one that comes back within the second of its end.
+restart_now() { sleep 2 && on login scontrol update "JobId=$JOB" StartTime=now; }
+
 # processes_on HOST...: their ids.
 processes_on() {
     local path

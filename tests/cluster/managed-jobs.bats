@@ -115,7 +115,7 @@ last_words() { job_output | grep '^swhy: ' || true; }
         echo "RuntimeError: CUDA out of memory"; touch again started; sleep 99'
     alice scontrol requeue "$JOB"
     eventually 30 job_is PENDING
-    on login scontrol update "JobId=$JOB" StartTime=now
+    restart_now
     wait_job "$JOB" 200
     assert_cause task.exit
     refute_matches "$(verdict .cause)" CUDA

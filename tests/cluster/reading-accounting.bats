@@ -103,7 +103,7 @@ END
     on login scontrol requeue "$JOB"
     eventually 30 job_is PENDING
     assert_cause cancel.requeued
-    on login scontrol update "job=$JOB" StartTime=now
+    restart_now
     wait_job
     assert_verdict '.cause.kind == "task.exit" and .restart == 1 and .earlier_attempts[0].cause.kind == "cancel.requeued"'
 }

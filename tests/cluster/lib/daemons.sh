@@ -25,13 +25,19 @@ start_munged() {
 
 listens() { [[ -n $(in_network_of "$1" ss -Hltn "sport = $2") ]]; }
 
-# Without grant tables it needs no set-up. It listens only on the login host's own loopback.
+# It checks no passwords, and listens only on the login host's own loopback.
 start_mariadb() {
+    local options=(--no-defaults --user=root --datadir="$CLUSTER_DIR/mariadb" --log-error="$CLUSTER_LOGS/mariadb.log"
+        --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --debug-no-sync)
     # A folder is a database. If slurmdbd must make it, its second connection fails with MariaDB 11.8's client.
-    mkdir -p "$CLUSTER_DIR/mariadb/slurm_acct_db"
-    launch login other setsid --fork mariadbd --no-defaults --user=root --datadir="$CLUSTER_DIR/mariadb" \
-        --skip-grant-tables --bind-address=127.0.0.1 --socket=/run/mariadb.sock --log-error="$CLUSTER_LOGS/mariadb.log" \
-        --innodb-log-file-size=16M --innodb-flush-log-at-trx-commit=0 --innodb-flush-method=nosync --debug-no-sync
+    mkdir -p "$CLUSTER_DIR"/mariadb/{slurm_acct_db,mysql}
+    # slurmdbd reads associations through stored procedures, which live in the system's tables.
+    {
+        echo 'USE mysql;'
+        find /usr/share/{mysql,mariadb} -maxdepth 1 -name '*_system_tables.sql' -exec cat {} \; -quit 2>/dev/null || true
+    } | mariadbd "${options[@]}" --bootstrap || die "MariaDB could not make its system tables."
+    launch login other setsid --fork mariadbd "${options[@]}" --skip-grant-tables --bind-address=127.0.0.1 \
+        --socket=/run/mariadb.sock
     within 60 listens login 3306 || die "MariaDB did not start."
 }
 
