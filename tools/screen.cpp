@@ -41,6 +41,19 @@ std::pair<std::size_t, std::size_t> first_character(std::string_view text)
     return {size, known ? std::max(wcwidth(character), 0) : 1};
 }
 
+// The space before a `command` that `end` would break, so that it can be copied whole from the next line.
+std::size_t before_command(std::string_view text, std::size_t end, std::size_t width)
+{
+    const std::string_view line = text.substr(0, end);
+    if (std::count(line.begin(), line.end(), '`') % 2 == 0)
+        return end;
+    const std::size_t start = text.rfind(' ', line.rfind('`'));
+    const std::size_t close = text.find('`', end);
+    if (start == text.npos || start == 0 || close == text.npos)
+        return end;
+    return width_of(text.substr(start + 1, text.find(' ', close) - start - 1)) <= width ? start : end;
+}
+
 // Breaks at spaces. A longer word is broken after a comma or a slash if it has one, or else anywhere.
 Strings wrap(std::string_view text, std::size_t width)
 {
@@ -58,6 +71,8 @@ Strings wrap(std::string_view text, std::size_t width)
             const std::size_t mark = text.find_last_of(",/", fits - 1);
             end = mark != std::string_view::npos && mark > fits / 2 ? mark + 1 : fits;
         }
+        else
+            end = before_command(text, end, width);
         lines.emplace_back(trim(text.substr(0, end)));
         text = trim(text.substr(end));
     }
