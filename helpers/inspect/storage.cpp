@@ -52,6 +52,8 @@ std::string why_unwritable(const std::string& path)
 void check_storage(Record& record)
 {
     if (record.phase == Phase::unstarted) {
+        if (!record.input.empty() && access(record.input.c_str(), R_OK) != 0)
+            record.input_problem = system_error(record.input).message;
         for (const std::string& path : {record.output, record.error_output})
             if (record.output_problem.empty() && !path.empty())
                 record.output_problem = why_unwritable(path);

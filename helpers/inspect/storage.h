@@ -7,7 +7,7 @@ namespace swhy::inspect {
 
 // Why `path` cannot be opened for writing; empty if it seems that it can. Changes nothing.
 std::string why_unwritable(const std::string& path);
-// Fills in record.output_problem and record.full_disks.
+// Fills in record.input_problem, record.output_problem and record.full_disks.
 void check_storage(Record& record);
 
 } // namespace swhy::inspect

@@ -52,6 +52,7 @@ std::vector<Notice> Inspector::inspect(Record& record)
     record.runtime = std::move(answer->runtime);
     record.full_disks = std::move(answer->full_disks);
     record.output_problem = std::move(answer->output_problem);
+    record.input_problem = std::move(answer->input_problem);
     if (answer->deaths.size() == record.deaths.size())
         for (std::size_t index = 0; index < record.deaths.size(); ++index)
             record.deaths[index].fault = answer->deaths[index].fault;

@@ -196,8 +196,7 @@ void add_unnoticed(const Story& story, const Finding& cause, std::vector<Finding
     // With another code the job would have shown it, so that line is another job's. A rank that loses the
     // aborting one may give the job its own code first.
     const auto aborted = mpi_abort_line(story);
-    if (aborted && !story.evidence.is_log_alone() &&
-        (cause.kind == Kind::none || find_line(story, "occurred in Socket closed")) &&
+    if (aborted && !story.evidence.is_log_alone() && (cause.kind == Kind::none || rank_lost_a_peer(story)) &&
         (find_line(story, "with errorcode 0.") || find_line(story, " Errorcode: 0") ||
          find_line(story, "MPI_Abort(MPI_COMM_WORLD, 0)")))
         add(find_line(story, "MPI_ABORT was invoked").value_or(*aborted), "a rank aborted an MPI program",
@@ -331,7 +330,8 @@ Strings missing_evidence(const Story& story, const Finding& cause)
                    story.slurm()->batch ? "" : "it ran no step, "));
     if (lacks_failed_step(story))
         missing.emplace_back(
-            "the records of the step that srun ran: swhy was off there, or they have not arrived");
+            "the records of the step that srun ran: swhy was off there, they have not arrived, or srun made "
+            "a job of its own, as it does without SLURM_JOB_ID (`swhy list` then shows it)");
     std::map<std::string, Strings> nodes_by_gap;
     for (const Record* record : story.records) {
         for (const std::string& gap : record->missing)

@@ -16,6 +16,16 @@ struct SlurmStep {
     std::optional<std::uint32_t> cancelled_by;
 };
 
+// The largest job that a partition takes. An absent limit is none.
+struct Partition {
+    std::string name;
+    bool up = true;
+    std::optional<Seconds> most_time;
+    std::uint32_t fewest_nodes = 0;
+    std::uint32_t most_nodes = 0; // By its limit, or by its size.
+    std::uint32_t cpus = 0;
+};
+
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
 struct SlurmJob {
     // Only the controller's own view, from scontrol, counts restarts.
@@ -30,7 +40,11 @@ struct SlurmJob {
     std::string failed_node; // From Slurm 23.02 on.
     std::string output;      // Paths with their patterns filled in, like the next.
     std::string error_output;
+    std::string input;
     std::string work_dir;
+    std::string partition;         // While it is pending, several may be listed, with commas.
+    std::uint32_t asked_nodes = 0; // The least that will do, like the next.
+    std::uint32_t asked_cpus = 0;
     int exit_code = 0;
     int signal = 0;
     std::uint32_t restarts = 0;
@@ -46,7 +60,13 @@ struct SlurmJob {
     bool accounted = false;      // Accounting was asked, and knew the job.
     bool output_guessed = false; // From sbatch's command line, which has lost its quotes, or the default.
     StringMap down_nodes; // For NODE_FAIL or a lost step: those of the job's nodes that are down, and why.
+    std::vector<Partition> partitions; // Those that the user sees, where it does not fit its own.
 
+    bool misfits_partition() const
+    {
+        return state == "PENDING" && (reason == "PartitionTimeLimit" || reason == "PartitionNodeLimit" ||
+                                      reason == "PartitionConfig");
+    }
     bool from_controller() const { return source == Source::controller; }
     bool only_accounted() const { return source == Source::accounting; }
 };

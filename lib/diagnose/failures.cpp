@@ -10,8 +10,6 @@
 namespace swhy {
 namespace {
 
-// Times on different nodes are comparable only to about this.
-constexpr Seconds same_moment = 0.5;
 // A script that reacts to a command's failure does so at once; a program may first wait and retry.
 constexpr Seconds script_reaction = 0.8;
 constexpr Seconds program_reaction = 60;
@@ -192,7 +190,7 @@ std::optional<Failure> remote_exit_behind(const Story& story, const Failure& fai
 std::optional<Failure> lost_peer_behind(const Story& story, const Failure& failure)
 {
     constexpr int lost_a_peer = 14;
-    if (failure.ending().code != lost_a_peer || !find_line(story, "occurred in Socket closed"))
+    if (failure.ending().code != lost_a_peer || !rank_lost_a_peer(story))
         return std::nullopt;
     Strings ranks;
     std::vector<Failure> exits;
@@ -242,6 +240,21 @@ bool is_cleanup_tool(std::string_view program)
     static const Strings tools = {"cat", "chmod", "cp",    "gzip", "ls",   "mkdir", "mv",
                                   "rm",  "rmdir", "rsync", "scp",  "tail", "tar",   "zip"};
     return contains(tools, program);
+}
+
+bool is_shell_session(const Record& record)
+{
+    const auto is_session_option = [](const std::string& word) {
+        return contains(Strings{"-i", "-l", "-il", "-li", "--login", "--norc", "--noprofile"}, word);
+    };
+    const Strings& command = record.command;
+    return !record.is_batch() && !command.empty() && is_shell(base_name(command[0])) &&
+           !command[0].ends_with(".sh") && std::all_of(command.begin() + 1, command.end(), is_session_option);
+}
+
+bool rank_lost_a_peer(const Story& story)
+{
+    return find_line(story, "occurred in Socket closed").has_value();
 }
 
 std::string Failure::program() const

@@ -13,6 +13,11 @@ bool is_system_tool(const Record& record, const Death& death);
 // What a script's trap runs, to save its results or clear up.
 bool is_cleanup_tool(std::string_view program);
 
+// A shell that reads what is typed, as with `srun --pty bash`.
+bool is_shell_session(const Record& record);
+// The log has Open MPI's report of a rank whose peer went away.
+bool rank_lost_a_peer(const Story& story);
+
 // Every task that ended badly of its own accord, earliest first, each traced down to the child that caused
 // it.
 std::vector<Failure> find_failures(const Story& story);

@@ -5,6 +5,9 @@
 
 namespace swhy {
 
+// Times on different nodes are comparable only to about this.
+inline constexpr Seconds same_moment = 0.5;
+
 // The batch step first, then by step and node.
 std::vector<const Record*> in_order(const std::vector<Record>& records);
 

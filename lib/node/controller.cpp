@@ -26,6 +26,7 @@ void read_job_description(std::string_view text, Seconds now, Record& record)
                                        .preempted = job.preempted};
     if (record.phase == Phase::unstarted && record.is_batch()) {
         record.work_dir = job.work_dir;
+        record.input = job.input;
         record.output = job.output;
         record.error_output = job.error_output;
     }

@@ -119,6 +119,8 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     if (part.het_offset.value_or(0) > 0)
         facts.output = facts.error_output = "";
     latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
+    if (facts.misfits_partition())
+        facts.partitions = session_.partitions(slurm_cluster());
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
     if (facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost)) {
         const std::string nodes =

@@ -136,6 +136,14 @@ slurm::Jobs Session::accounting(const std::string& cluster, std::uint32_t id, st
     return with_id(*accounted_, id);
 }
 
+const std::vector<Partition>& Session::partitions(const std::string& cluster)
+{
+    const auto [entry, added] = partitions_.try_emplace(cluster);
+    if (const auto slurm = client(cluster, 1); added && slurm && !controller_problem)
+        entry->second = slurm->partitions();
+    return entry->second;
+}
+
 StringMap Session::down_nodes(const std::string& cluster, const std::string& nodes)
 {
     const auto slurm = client(cluster, 1);

@@ -62,7 +62,8 @@ void describe(Fields& field, Record& record)
     field("node_count", record.node_count)("task_count", record.task_count)("cpus", record.cpus);
     field("kernel", record.kernel)("slurm_version", record.slurm_version)("command", record.command);
     field("work_dir", record.work_dir)("output", record.output)("error_output", record.error_output);
-    field("output_problem", record.output_problem)("variables", record.variables)("limits", record.limits);
+    field("output_problem", record.output_problem)("input", record.input);
+    field("input_problem", record.input_problem)("variables", record.variables)("limits", record.limits);
     field("submission", record.submission)("launch", record.launch)("refusal", record.refusal);
     field("warnings", record.warnings)("network", record.network)("runtime", record.runtime);
     field("tasks", record.tasks)("deaths", record.deaths)("backtrace", record.backtrace);

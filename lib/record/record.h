@@ -112,6 +112,8 @@ struct Record {
     std::string output; // Where this node's first task writes, if that is a file; like the next.
     std::string error_output;
     std::string output_problem; // Why the output file could not be made.
+    std::string input;          // sbatch's --input, known only where the script never started.
+    std::string input_problem;  // Why that could not be read.
     StringMap variables;        // From the allow-list.
     Limits limits;              // As the submitter had them.
     std::optional<Submission> submission;

@@ -132,6 +132,11 @@ StringMap Client::down_nodes(const std::string& nodes) const
     return down;
 }
 
+std::vector<Partition> Client::partitions() const
+{
+    return parse_partitions(ask({"scontrol", "--oneliner", "show", "partition"}).value_or(""));
+}
+
 Result<StringMap> Client::settings() const
 {
     const auto text = ask({"scontrol", "show", "config"});

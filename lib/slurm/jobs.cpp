@@ -23,6 +23,12 @@ std::optional<std::uint32_t> number(std::string_view text)
     return parse_integer<std::uint32_t>(text);
 }
 
+// "2", or "2-4" while it is pending.
+std::uint32_t least_of(std::string_view range)
+{
+    return number(range.substr(0, range.find('-'))).value_or(0);
+}
+
 // The client sets SLURM_TIME_FORMAT=%s.
 UnixMillis moment(std::string_view text)
 {
@@ -87,6 +93,9 @@ std::optional<Job> controller_job(const Row& row)
     facts.nodes = get(row, "NodeList");
     facts.failed_node = get(row, "FailedNode");
     facts.work_dir = get(row, "WorkDir");
+    facts.partition = get(row, "Partition");
+    facts.asked_nodes = least_of(get(row, "NumNodes"));
+    facts.asked_cpus = least_of(get(row, "NumCPUs"));
     facts.restarts = number(get(row, "Restarts")).value_or(0);
     facts.batch = number(get(row, "BatchFlag")).value_or(0) != 0;
     facts.preempted = !get(row, "PreemptTime").empty();
@@ -96,6 +105,7 @@ std::optional<Job> controller_job(const Row& row)
     facts.elapsed = never_started ? 0 : parse_duration(get(row, "RunTime"));
     facts.time_limit = parse_duration(get(row, "TimeLimit"));
     const std::string_view user = get(row, "UserId").substr(0, get(row, "UserId").find('('));
+    facts.input = fill_in_path(get(row, "StdIn"), job, user);
     facts.output = fill_in_path(get(row, "StdOut"), job, user);
     facts.error_output = fill_in_path(get(row, "StdErr"), job, user);
     return job;
@@ -329,12 +339,31 @@ Jobs parse_accounting(std::string_view text)
     return jobs;
 }
 
-const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";
+std::vector<Partition> parse_partitions(std::string_view text)
+{
+    std::vector<Partition> partitions;
+    for (const std::string_view line : split(text, '\n')) {
+        Row row;
+        take_line(line, row);
+        const auto size = number(get(row, "TotalNodes"));
+        if (!size || get(row, "PartitionName").empty())
+            continue;
+        partitions.push_back({.name = std::string(get(row, "PartitionName")),
+                              .up = get(row, "State") == "UP",
+                              .most_time = parse_duration(get(row, "MaxTime")),
+                              .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
+                              .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
+                              .cpus = number(get(row, "TotalCPUs")).value_or(0)});
+    }
+    return partitions;
+}
+
+const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%P\x1f%l\x1f%D\x1f%C\x1f%E\x1f%j";
 
 Jobs parse_queue(std::string_view text)
 {
     Jobs jobs;
-    constexpr std::size_t queue_columns = 7;
+    constexpr std::size_t queue_columns = 12;
     for (const Cells& columns : rows_of(text, queue_columns)) {
         if (columns.size() < queue_columns || !number(columns[0]) || !number(columns[2]))
             continue;
@@ -343,7 +372,12 @@ Jobs parse_queue(std::string_view text)
         take_family(columns[1], job);
         job.facts.state = columns[4];
         job.facts.reason = columns[5] == "None" ? "" : columns[5];
-        job.facts.name = columns[6];
+        job.facts.partition = columns[6];
+        job.facts.time_limit = parse_duration(columns[7]);
+        job.facts.asked_nodes = least_of(columns[8]);
+        job.facts.asked_cpus = least_of(columns[9]);
+        job.facts.dependency = columns[10] == "(null)" ? "" : columns[10];
+        job.facts.name = columns[11];
     }
     return jobs;
 }

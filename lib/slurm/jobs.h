@@ -30,7 +30,9 @@ inline constexpr char column_mark = '\x1f';
 Jobs parse_controller(std::string_view text);
 // sacct, with its headings, and with `column_mark` between columns.
 Jobs parse_accounting(std::string_view text);
-// squeue with `queue_format`: only ids, owner, submission, state, reason and name.
+// `scontrol --oneliner show partition`.
+std::vector<Partition> parse_partitions(std::string_view text);
+// squeue with `queue_format`: only ids, owner, submission, state, name, and what explains a wait.
 Jobs parse_queue(std::string_view text);
 extern const char* const queue_format;
 

@@ -54,7 +54,7 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     alice scontrol requeue "$JOB"
     eventually 30 job_is PENDING
     rm "started-$JOB"
-    on login scontrol update "JobId=$JOB" StartTime=now
+    restart_now
     eventually 200 test -e "started-$JOB"
     run alice srun --jobid "$JOB" --overlap crash segv
     touch go
@@ -66,6 +66,13 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     submit -J first -n1 : -J second -n1 'srun true : true'
     wait_job
     assert_equal "$(alice swhy --json --name first | jq -r .job)" "$JOB"
+}
+
+@test "a part that runs out of memory is told to double its own request" {
+    run_job -n1 --mem=100M : -n1 --mem=150M 'srun --het-group=1 hog 400'
+    assert_equal "$(verdict '.cause.advice[0]')" "--mem=300M, in the options of part $JOB+1."
+    run_job -n1 --mem-per-cpu=100M : -n1 -c2 --mem-per-cpu=70M 'srun --het-group=1 -c2 hog 400'
+    assert_equal "$(verdict '.cause.advice[0]')" "--mem-per-cpu=140M, in the options of part $JOB+1."
 }
 
 @test "a task prolog that fails is not taken for the program" {
@@ -83,6 +90,34 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
 @test "a working folder that the node lacks is told" {
     run_job 'srun --chdir=/absent cat input'
     assert_verdict '.warnings[0] | (.summary | test("used /tmp")) and (.evidence[0] | test("/absent"))'
+}
+
+@test "an input file that the batch script cannot read is named" {
+    run_job --input=absent true
+    assert_cause storage.output n1
+    assert_cause_names 'input file could not be read' "$WORK/absent: No such file"
+    install -m 600 /dev/null roots
+    run_job --input=roots true
+    assert_cause_names "$WORK/roots: Permission denied"
+}
+
+@test "an srun that makes a job of its own is not only blamed on missing records" {
+    run_job 'unset "${!SLURM_@}"; srun false'
+    assert_verdict '.missing[0] | test("made a job of its own")'
+    assert_equal "$(verdict .cause.summary $((JOB + 1)) | cut -d' ' -f1-5)" 'false exited with code 1'
+}
+
+@test "a session's exit code is told as that of its last command" {
+    run alice 'echo "echo \$SLURM_JOB_ID >id; ls /absent" | srun bash -l'
+    JOB=$(<id)
+    wait_job
+    assert_cause_names 'exited with code 2' 'last command typed'
+    run alice 'salloc sh -c "echo \$SLURM_JOB_ID >id; srun true; exit 3"'
+    JOB=$(<id)
+    wait_job
+    assert_cause_names 'code 3' 'salloc passes on'
+    run_job 'srun bash -c "exit 3"'
+    refute_matches "$(verdict .cause)" typed
 }
 
 @test "an allocation's last step that ends with its srun is told" {

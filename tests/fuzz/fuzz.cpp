@@ -74,8 +74,10 @@ void fuzz_specs(std::string_view text)
 void fuzz_slurm(std::string_view text)
 {
     for (const auto parse : {slurm::parse_controller, slurm::parse_accounting, slurm::parse_queue})
-        for (const slurm::Job& job : parse(text))
+        for (slurm::Job& job : parse(text)) {
+            job.facts.partitions = slurm::parse_partitions(text);
             answer({.job = "1", .slurm = job.facts});
+        }
 }
 
 } // namespace

@@ -115,6 +115,9 @@ Finding failure_by_hearsay(const Story& story)
         if (line->line().starts_with("srun: error: ") && contains(line->line(), ": task"))
             cause.node = after(line->line(), "srun: error: ", ":");
     }
+    if (job && !job->batch && job->name == "interactive" && job->exit_code != 0)
+        cause.evidence.emplace_back(
+            "salloc passes on the code of its command. A shell's is that of the last command typed.");
     if (job && may_stand_for_signal(*job))
         cause.evidence.push_back(format(
             "Accounting before Slurm 25.11 also shows {} for code {}, which is how a shell reports {}.",

@@ -32,6 +32,16 @@ std::string_view reason_for(const Notice& refusal)
     return refusal.message.starts_with(unmatched) ? unmatched : "the request for a network is not valid";
 }
 
+Finding input_not_read(const Record& record)
+{
+    Finding cause =
+        finding_on(record, Kind::storage_output, Confidence::confirmed, "the input file could not be read");
+    cause.evidence = {format("On {}, {}.", record.key.node, record.input_problem),
+                      format("So Slurm never started {}, and left no log.", step_name(record))};
+    cause.advice = {"Give --input a file that you can read from the nodes."};
+    return cause;
+}
+
 } // namespace
 
 std::optional<Finding> refused(const Story& story)
@@ -72,6 +82,8 @@ std::optional<Finding> output_not_made(const Story& story)
         if (record->phase != Phase::unstarted || was_outlived(story, *record) ||
             was_left_behind(story, *record))
             continue;
+        if (!record->input_problem.empty())
+            return input_not_read(*record);
         const SlurmJob* job = story.slurm();
         const std::string path =
             record->output.empty() && record->is_batch() && job ? job->output : record->output;

@@ -15,18 +15,37 @@ std::string slurm_size(Bytes mebibytes)
     return mebibytes % 1024 == 0 ? format("{}G", mebibytes / 1024) : format("{}M", mebibytes);
 }
 
-// Twice what was asked, in the option that was used; a step may still have its job's variable.
-// How much is really needed, nothing can tell.
+// In MiB; 0 if it was not given, or if it is the job's and a step has a lower limit.
+Bytes asked_in(const Record& record, const char* variable, Bytes limit)
+{
+    const Bytes asked = parse_integer<std::uint32_t>(lookup(record.variables, variable)).value_or(0);
+    return asked * mebibyte <= limit ? asked : 0;
+}
+
+// Twice what was asked, in the option that was used. How much is really needed, nothing can tell.
 std::string doubled_request(const Record& record, Bytes limit)
 {
-    constexpr std::pair<const char*, const char*> options[] = {{"SLURM_MEM_PER_NODE", "--mem"},
-                                                               {"SLURM_MEM_PER_CPU", "--mem-per-cpu"},
-                                                               {"SLURM_MEM_PER_GPU", "--mem-per-gpu"}};
-    for (const auto& [variable, option] : options)
-        if (const auto asked = parse_integer<std::uint32_t>(lookup(record.variables, variable));
-            asked.value_or(0) > 0 && *asked * mebibyte <= limit)
-            return format("{}={}", option, slurm_size(2 * Bytes{*asked}));
-    return format("--mem={}", slurm_size(std::max<Bytes>(2 * (limit / mebibyte), 1)));
+    // Later parts of a heterogeneous job inherit the first part's variables.
+    const bool inherited = record.key.het_offset.value_or(0) > 0;
+    const Bytes granted = std::max<Bytes>(
+        std::min(limit, record.memory.allocated > 0 ? record.memory.allocated : limit) / mebibyte, 1);
+    if (asked_in(record, "SLURM_MEM_PER_NODE", limit) == 0) {
+        if (inherited && record.variables.contains("SLURM_MEM_PER_CPU") && record.cpus > 0)
+            return "--mem-per-cpu=" + slurm_size(2 * std::max<Bytes>(granted / record.cpus, 1));
+        if (const Bytes asked = asked_in(record, "SLURM_MEM_PER_CPU", limit); asked > 0 && !inherited)
+            return "--mem-per-cpu=" + slurm_size(2 * asked);
+        if (const Bytes asked = asked_in(record, "SLURM_MEM_PER_GPU", limit); asked > 0 && !inherited)
+            return "--mem-per-gpu=" + slurm_size(2 * asked);
+    }
+    return "--mem=" + slurm_size(2 * granted);
+}
+
+std::string advice_for_job(const Record& record, Bytes limit)
+{
+    const std::string request = doubled_request(record, limit);
+    return record.key.het_job ? format("{}, in the options of part {}+{}.", request, *record.key.het_job,
+                                       record.key.het_offset.value_or(0))
+                              : request + ".";
 }
 
 const Record* first_with_kill(const Story& story)
@@ -139,7 +158,7 @@ Finding from_record(const Story& story, const Record& record)
         cause.advice.push_back(step_limited
                                    ? format("srun {}. The step's own limit was reached; the job has {}.",
                                             doubled_request(record, limit), format_size(memory.job_limit))
-                                   : doubled_request(story.batch() ? *story.batch() : record, limit) + ".");
+                                   : advice_for_job(story.batch() ? *story.batch() : record, limit));
         add_usage(record, limit, cause);
         compare_nodes(story, record, limit, cause);
     }
@@ -219,7 +238,7 @@ Finding describe_polled_kill(const Story& story, const Stop& stop)
                                         format_size(record.memory.allocated)));
     const bool doubling_is_enough = record.memory.peak < record.memory.allocated * 3 / 2;
     cause.advice.push_back(
-        doubling_is_enough ? doubled_request(record, record.memory.allocated) + "."
+        doubling_is_enough ? advice_for_job(record, record.memory.allocated)
                            : format("Ask for well over {} for each node.", format_size(record.memory.peak)));
     return cause;
 }

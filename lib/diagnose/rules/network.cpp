@@ -165,7 +165,7 @@ int weigh(const Story& story, const Failure& failure, const Attempt& attempt, bo
     const Seconds gap = failed_at - story.timeline.at(*attempt.record, attempt.latest());
     // What began after the failure is its consequence: the peer had gone.
     // A process's ports close a moment before its end is seen.
-    const Seconds gone_at = failed_at + (was_refused_by(*failure.record, attempt) ? -0.5 : 0.1);
+    const Seconds gone_at = failed_at + (was_refused_by(*failure.record, attempt) ? -same_moment : 0.1);
     if (story.timeline.at(*attempt.record, attempt.began()) > gone_at || driver_went_away(attempt) ||
         is_local_probe(story, attempt))
         return 0;

@@ -43,6 +43,9 @@ Finding describe_stop(const Story& story, const Stop& stop);
 Finding describe_time_limit(const Story& story, const Stop& stop);
 Finding describe_stall(const Story& story);
 
+// waiting.cpp
+Finding describe_wait(const Story& story, const SlurmJob& job);
+
 // script_end.cpp
 std::optional<Finding> script_ended_early(const Story& story);
 

@@ -304,7 +304,6 @@ std::optional<LogMatch> abort_behind(const Story& story, const Record& step)
 // cancelled.
 std::optional<Finding> aborted_in_silence(const Story& story, const Stop& stop)
 {
-    constexpr Seconds same_moment = 0.5;
     for (const Record* record : story.step(stop.step)) {
         if (!stop.at || !record->launch || !record->launch->mpi.starts_with("pmix"))
             continue;

@@ -154,35 +154,6 @@ void add_sender(const Story& story, const Failure& failure, Finding& finding)
         finding.evidence.emplace_back("It was not for lack of memory: the kernel counted no OOM kill.");
 }
 
-std::string pending_reason(const std::string& reason)
-{
-    constexpr std::pair<std::string_view, std::string_view> meanings[] = {
-        {"Resources", "it is next in line, and waits for nodes to come free"},
-        {"Priority", "jobs with a higher priority are ahead of it"},
-        {"DependencyNeverSatisfied", "it will never start, since a dependency has failed"},
-        {"Dependency", "it waits for a job that it depends on"},
-        {"BeginTime", "its start time has not come yet"},
-        {"JobHeldUser", "you put it on hold; `scontrol release` lets it go"},
-        {"JobHeldAdmin", "an admin put it on hold"},
-        {"JobArrayTaskLimit", "its array already runs as many tasks as its % limit allows"},
-        {"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
-        {"Nodes", "nodes that it needs are down, drained or kept for another partition"},
-        {"PartitionTimeLimit", "it asks for more time than its partition allows, so it will not start"},
-        {"PartitionNodeLimit", "it asks for a number of nodes that its partition does not allow"},
-        {"PartitionConfig", "it asks for more than its partition has"},
-        {"Partition", "its partition is not taking jobs"},
-        {"Reservation", "its reservation has not begun"},
-        {"Licenses", "it waits for a licence"},
-        {"launch", "its launch failed, and Slurm has put it on hold"},
-        {"Assoc", "it would exceed a limit of your account"},
-        {"QOS", "it would exceed a limit of its QOS"},
-    };
-    for (const auto& [start, meaning] : meanings)
-        if (reason.starts_with(start))
-            return std::string(meaning);
-    return reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason;
-}
-
 // Code 1 says little: the script may have dealt with this failure, and then given up for another reason.
 void doubt_link_to_script(const Story& story, const Failure& failure, Finding& cause)
 {
@@ -310,6 +281,12 @@ std::optional<Finding> task_failure(const Story& story)
         cause.confidence = Confidence::likely;
     if (failure.ending().code == 128 + SIGKILL && record.memory.cgroup_version != 0)
         cause.evidence.emplace_back("Code 137 often follows an OOM kill, but the kernel counted none.");
+    if (is_shell_session(record)) {
+        cause.evidence.emplace_back(
+            "A shell exits with the code of the last command typed, and Slurm takes that for the session's.");
+        cause.advice.emplace_back("If the session went well, nothing. `exit 0` leaves one as COMPLETED.");
+        return cause;
+    }
     if (const int code = failure.ending().code; code == 126 || code == 127) {
         cause.evidence.push_back(format("A shell exits with {} when a command {}.", code,
                                         code == 127 ? "is not found" : "cannot be run"));
@@ -338,20 +315,8 @@ std::optional<Finding> task_failure(const Story& story)
 Finding nothing_found(const Story& story)
 {
     const SlurmJob* job = story.slurm();
-    if (job && job->state == "PENDING") {
-        Finding cause{Kind::none, Confidence::confirmed, "pending: " + pending_reason(job->reason)};
-        if (job->start != 0)
-            cause.evidence.push_back(format("{} {}.",
-                                            job->reason == "BeginTime" ? "It may not start before"
-                                                                       : "Slurm expects to start it at",
-                                            format_moment(job->start)));
-        if (!job->dependency.empty())
-            cause.evidence.push_back(format("Its dependency is {}.", job->dependency));
-        if (lost_its_dependency(story))
-            cause.advice = {dependency_advice(*job),
-                            format("`scancel {}` takes it out of the queue.", story.evidence.job)};
-        return cause;
-    }
+    if (job && job->state == "PENDING")
+        return describe_wait(story, *job);
     if (story.running && job && job->state == "COMPLETING")
         return {.kind = Kind::none,
                 .confidence = Confidence::confirmed,

@@ -1,0 +1,159 @@
+// Why a job is still in the queue.
+#include "base/format.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/stops.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+
+namespace swhy::rules {
+namespace {
+
+// Slurm has some 170 names for these, such as QOSMaxGRESPerJob, all built from the same few parts.
+std::string meaning_of_limit(std::string_view reason)
+{
+    const char* holder = reason.starts_with("Assoc") ? "your account" : "its QOS";
+    if (reason.starts_with("QOSMin"))
+        return "it asks for less than its QOS demands, so it will not start";
+    if (contains_any(reason, {"PerJob", "PerNode"}))
+        return format("it asks for more than {} allows one job, so it will not start", holder);
+    if (contains_any(reason, {"Minutes", "GrpWall"}) && !contains(reason, "RunMinutes"))
+        return format("too little is left of the time granted to {}", holder);
+    return format("it would exceed a limit of {}", holder);
+}
+
+bool is_accounting_limit(std::string_view reason)
+{
+    return reason.starts_with("Assoc") || (reason.starts_with("QOS") && reason != "QOSNotAllowed") ||
+           reason.ends_with("PerAccount");
+}
+
+std::string meaning_of(const std::string& reason)
+{
+    constexpr std::pair<std::string_view, std::string_view> meanings[] = {
+        {"Resources", "it is next in line, and waits for nodes to come free"},
+        {"Priority", "jobs with a higher priority are ahead of it"},
+        {"DependencyNeverSatisfied", "it will never start, since a dependency has failed"},
+        {"Dependency", "it waits for a job that it depends on"},
+        {"BeginTime", "its start time has not come yet"},
+        {"JobHeldUser", "you put it on hold; `scontrol release` lets it go"},
+        {"JobHeldAdmin", "an admin put it on hold"},
+        {"JobArrayTaskLimit", "its array already runs as many tasks as its % limit allows"},
+        {"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
+        {"Nodes", "nodes that it needs are down, drained or kept for another partition"},
+        {"PartitionTimeLimit", "it asks for more time than its partition allows, so it will not start"},
+        {"PartitionNodeLimit", "it asks for a number of nodes that its partition does not allow"},
+        {"PartitionConfig", "it asks for more than its partition has"},
+        {"Partition", "its partition is not taking jobs"},
+        {"BadConstraints", "no nodes can meet what it asks for"},
+        {"MaxMemPerLimit", "it asks for more memory than its partition allows"},
+        {"QOSNotAllowed", "its partition does not allow its QOS"},
+        {"AccountNotAllowed", "its partition does not allow its account"},
+        {"InvalidQOS", "its QOS is not valid"},
+        {"InvalidAccount", "its account is not valid"},
+        {"Reservation", "its reservation has not begun"},
+        {"Licenses", "it waits for a licence"},
+        {"launch", "its launch failed, and Slurm has put it on hold"},
+    };
+    for (const auto& [start, meaning] : meanings)
+        if (reason.starts_with(start))
+            return std::string(meaning);
+    if (is_accounting_limit(reason))
+        return meaning_of_limit(reason);
+    return reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason;
+}
+
+void add_accounting_limit(const SlurmJob& job, Finding& cause)
+{
+    cause.evidence.push_back(format("Slurm calls that limit {}.", job.reason));
+    cause.advice.emplace_back(job.reason.starts_with("Assoc")
+                                  ? "`sacctmgr show assoc user=$USER` lists the limits, and "
+                                    "`scontrol show assoc_mgr flags=assoc` what is used of them."
+                                  : "`sacctmgr show qos` lists the limits, and "
+                                    "`scontrol show assoc_mgr flags=qos` what is used of them.");
+}
+
+bool is_too_long(const SlurmJob& job, const Partition& partition)
+{
+    return job.time_limit && partition.most_time && *job.time_limit > *partition.most_time;
+}
+
+// Slurm names one misfit, and the next only once that is mended.
+Strings misfits(const SlurmJob& job, const Partition& partition)
+{
+    Strings found;
+    if (is_too_long(job, partition))
+        found.push_back(format("It asks for {}, and partition {} allows {}.",
+                               format_duration(job.time_limit.value_or(0)), partition.name,
+                               format_duration(partition.most_time.value_or(0))));
+    if (job.asked_cpus > partition.cpus)
+        found.push_back(format("It asks for {}, and partition {} has {}.",
+                               format_count(job.asked_cpus, "CPU"), partition.name, partition.cpus));
+    else if (job.asked_nodes > partition.most_nodes)
+        found.push_back(format("It needs {}, and partition {} gives a job at most {}.",
+                               format_count(job.asked_nodes, "node"), partition.name, partition.most_nodes));
+    else if (job.asked_nodes < partition.fewest_nodes)
+        found.push_back(format("It asks for {}, and partition {} demands at least {}.",
+                               format_count(job.asked_nodes, "node"), partition.name,
+                               partition.fewest_nodes));
+    return found;
+}
+
+void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
+{
+    const auto names = split(job.partition, ',');
+    Strings fitting;
+    std::optional<Seconds> longest; // In a partition where time is all that stands in its way.
+    bool measured = false;
+    for (const Partition& partition : job.partitions) {
+        const Strings found = misfits(job, partition);
+        if (std::find(names.begin(), names.end(), partition.name) == names.end()) {
+            if (found.empty() && partition.up)
+                fitting.push_back(partition.name);
+            continue;
+        }
+        measured |= !found.empty();
+        cause.evidence.insert(cause.evidence.end(), found.begin(), found.end());
+        if (found.size() == 1 && is_too_long(job, partition))
+            longest = std::max(longest, partition.most_time);
+    }
+    if (longest)
+        cause.advice.push_back(format("If {} will do: `scontrol update JobId={} TimeLimit={}`.",
+                                      format_duration(*longest), id,
+                                      static_cast<std::int64_t>(*longest / 60)));
+    // Otherwise it lacks something that is not compared here, and may lack that elsewhere too.
+    constexpr std::size_t most_named = 5;
+    if (measured && !fitting.empty()) {
+        fitting.resize(std::min(fitting.size(), most_named));
+        cause.advice.push_back(
+            format("Its time and size fit {}. If you may use {}: `scontrol update JobId={} Partition={}`.",
+                   join_and(fitting), fitting.size() == 1 ? "that" : "them", id, join(fitting, ",")));
+    }
+    if (cause.advice.empty())
+        cause.advice.push_back(format(
+            "Compare `scontrol show job {}` with `scontrol show partition`, and submit a job that fits.",
+            id));
+}
+
+} // namespace
+
+Finding describe_wait(const Story& story, const SlurmJob& job)
+{
+    Finding cause{Kind::none, Confidence::confirmed, "pending: " + meaning_of(job.reason)};
+    if (job.misfits_partition())
+        add_misfits(story.evidence.job, job, cause);
+    else if (is_accounting_limit(job.reason))
+        add_accounting_limit(job, cause);
+    if (job.start != 0)
+        cause.evidence.push_back(format(
+            "{} {}.", job.reason == "BeginTime" ? "It may not start before" : "Slurm expects to start it at",
+            format_moment(job.start)));
+    if (!job.dependency.empty())
+        cause.evidence.push_back(format("Its dependency is {}.", job.dependency));
+    if (lost_its_dependency(story))
+        cause.advice = {dependency_advice(job),
+                        format("`scancel {}` takes it out of the queue.", story.evidence.job)};
+    return cause;
+}
+
+} // namespace swhy::rules

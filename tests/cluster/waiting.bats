@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# Jobs that wait in the queue. Each command that swhy advises is run.
+# shellcheck disable=SC2016
+
+load helpers
+
+setup_file() {
+    cluster_up --accounting --slurm-conf AccountingStorageEnforce=limits
+    on login 'sacctmgr -Qi add account lab; sacctmgr -Qi add user alice account=lab
+        sacctmgr -Qi add user bob account=lab MaxWall=3
+        sacctmgr -Qi add qos brief MaxWall=5; sacctmgr -Qi add qos single MaxJobsPerUser=1' >/dev/null
+    # slurmdbd tells only a controller that has registered with it, which can take a while.
+    cluster restart slurmctld 3>&-
+    on login 'scontrol create PartitionName=small Nodes=n[1-2] MaxNodes=1 MaxTime=10
+        scontrol create PartitionName=wide Nodes=n[1-3] MinNodes=3 MaxTime=20
+        scontrol create PartitionName=secret Nodes=n[1-3] Hidden=YES'
+    eventually 30 alice 'sbatch --test-only --qos=single --wrap true 2>/dev/null'
+}
+
+reason_is() { [[ $(on login squeue -h -j "$JOB" -o %r | sort -u) == $1 ]]; }
+
+# waits_for REASON SBATCH-OPTION...
+waits_for() { submit "${@:2}" true && eventually 30 reason_is "$1"; }
+
+# The commands in the advice that match a pattern.
+advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- "$1"; }
+
+@test "a job that is too long for its partition is told by how much, and either remedy starts it" {
+    waits_for PartitionTimeLimit -p small -t 60
+    assert_cause_names 'It asks for 1 h.*, and partition small allows 10 min' 'fit main and urgent\.'
+    assert_equal "$(alice swhy --json | jq .cause)" "$(verdict .cause)"
+    assert_matches "$(alice swhy "$JOB")" "$(advised Partition=)"
+    alice "$(advised TimeLimit=)"
+    wait_job
+    waits_for PartitionTimeLimit -p small -t 60 --array=1-3
+    alice "$(advised Partition=)"
+    wait_job
+    assert_verdict '.state == "COMPLETED"'
+}
+
+@test "a job of the wrong size is told every limit that it misses" {
+    waits_for 'Partition*' -p small -N2 -t 60
+    assert_cause_names 'needs 2 nodes, and partition small gives a job at most 1' 'allows 10 min'
+    refute_matches "$(verdict .cause)" TimeLimit=
+    waits_for 'Partition*' -p wide -N1
+    assert_cause_names 'asks for 1 node, and partition wide demands at least 3'
+    waits_for 'Partition*' -p small -n200
+    assert_cause_names 'asks for 200 CPUs, and partition small has 32'
+    refute_matches "$(verdict .cause)" Partition=
+}
+
+@test "a limit that passes is told from one that never will" {
+    waits_for QOSMaxWallDurationPerJobLimit --qos=brief -t 9
+    assert_cause_names 'more than its QOS allows one job, so it will not start' QOSMaxWallDurationPerJobLimit
+    submit --qos=single 'sleep 99'
+    wait_running
+    waits_for QOSMaxJobsPerUserLimit --qos=single
+    assert_cause_names 'it would exceed a limit of its QOS' QOSMaxJobsPerUserLimit
+    assert_matches "$(alice "$(advised sacctmgr)")" single
+    assert_matches "$(alice "$(advised assoc_mgr)")" 'MaxJobsPU=1\(1\)'
+}
+
+@test "an account's limit is told as the account's" {
+    export JOB_USER=bob
+    waits_for AssocMaxWallDurationPerJobLimit -t 9
+    assert_cause_names 'more than your account allows one job'
+    assert_matches "$(as bob "$(advised sacctmgr)")" 00:03:00
+    assert_matches "$(as bob "$(advised assoc_mgr)")" MaxWallPJ=3
+}
+
+@test "a job that depends on another names it" {
+    submit --hold true
+    local first=$JOB
+    waits_for Dependency --dependency="afterok:$first"
+    assert_cause_names "Its dependency is afterok:$first"
+    assert_equal "$(alice swhy --json | jq .cause)" "$(verdict .cause)"
+}
