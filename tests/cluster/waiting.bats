@@ -17,7 +17,7 @@ setup_file() {
     eventually 30 alice 'sbatch --test-only --qos=single --wrap true 2>/dev/null'
 }
 
-reason_is() { [[ $(on login squeue -h -j "$JOB" -o %r | sort -u) == $1 ]]; }
+reason_is() { [[ $(on login squeue -h -j "$JOB" -o %r | sort -u) == "$1"* ]]; }
 
 # waits_for REASON SBATCH-OPTION...
 waits_for() { submit "${@:2}" true && eventually 30 reason_is "$1"; }
@@ -39,12 +39,12 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
 }
 
 @test "a job of the wrong size is told every limit that it misses" {
-    waits_for 'Partition*' -p small -N2 -t 60
+    waits_for Partition -p small -N2 -t 60
     assert_cause_names 'needs 2 nodes, and partition small gives a job at most 1' 'allows 10 min'
     refute_matches "$(verdict .cause)" TimeLimit=
-    waits_for 'Partition*' -p wide -N1
+    waits_for Partition -p wide -N1
     assert_cause_names 'asks for 1 node, and partition wide demands at least 3'
-    waits_for 'Partition*' -p small -n200
+    waits_for Partition -p small -n200
     assert_cause_names 'asks for 200 CPUs, and partition small has 32'
     refute_matches "$(verdict .cause)" Partition=
 }
