@@ -359,8 +359,9 @@ Strings missing_evidence(const Story& story, const Finding& cause)
         missing.push_back(format("records of step {} from {}", *cause.step,
                                  absent.empty() ? "some nodes" : fold_hosts(absent)));
     }
-    if (const SlurmJob* job = story.slurm();
-        cause.kind == Kind::cancel_requested && !lost_its_dependency(story) && !missed_its_deadline(story)) {
+    if (const SlurmJob* job = story.slurm(); cause.kind == Kind::cancel_requested &&
+                                             !(job && job->failed_without_nodes()) &&
+                                             !lost_its_dependency(story) && !missed_its_deadline(story)) {
         if (!job || !job->accounted)
             missing.emplace_back("who cancelled it: only slurmctld's log has that, unless Slurm's accounting "
                                  "knows the job");

@@ -22,6 +22,7 @@ struct Rule {
 
 // From the deepest cause to the plainest; the first that answers wins.
 constexpr Rule rules_in_order[] = {
+    {Asked::if_failed, rules::turned_away},
     {Asked::if_ended, rules::refused},
     {Asked::if_ended, rules::output_not_made},
     {Asked::always, rules::out_of_memory},
@@ -143,7 +144,8 @@ std::string job_name(const Story& story)
 std::string slurm_says(const SlurmJob& job)
 {
     if (job.state == "COMPLETED" || job.state == "FAILED")
-        return job.signal > 0 && job.signal < 32 ? format("{}, {}", job.state, signal_name(job.signal))
+        return job.signal > 0 && job.signal < 32 && !job.failed_without_nodes()
+                   ? format("{}, {}", job.state, signal_name(job.signal))
                : job.signal > 0 ? format("{}, exit code {}:{}", job.state, job.exit_code, job.signal)
                                 : format("{}, exit code {}", job.state, job.exit_code);
     return job.state;

@@ -42,7 +42,9 @@ struct SlurmJob {
     std::string error_output;
     std::string input;
     std::string work_dir;
-    std::string partition;         // While it is pending, several may be listed, with commas.
+    std::string partition; // While it is pending, several may be listed, with commas.
+    std::string account;
+    std::string qos;
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
     std::uint32_t asked_cpus = 0;
     int exit_code = 0;
@@ -53,7 +55,8 @@ struct SlurmJob {
     UnixMillis start = 0;   // While it is pending, the scheduler's estimate; 0 if there is none.
     std::optional<Seconds> elapsed;
     std::optional<Seconds> time_limit;
-    std::optional<Seconds> cpu_time; // From accounting, like the rest.
+    std::optional<Seconds> least_time; // --time-min
+    std::optional<Seconds> cpu_time;   // From accounting, like the rest.
     std::optional<std::uint32_t> cancelled_by;
     std::string cancelled_by_name;
     std::vector<SlurmStep> steps;
@@ -66,6 +69,11 @@ struct SlurmJob {
     {
         return state == "PENDING" && (reason == "PartitionTimeLimit" || reason == "PartitionNodeLimit" ||
                                       reason == "PartitionConfig");
+    }
+    // Slurm then sets a status of 1, which its commands show as SIGHUP.
+    bool failed_without_nodes() const
+    {
+        return state == "FAILED" && nodes.empty() && source != Source::queue;
     }
     bool from_controller() const { return source == Source::controller; }
     bool only_accounted() const { return source == Source::accounting; }

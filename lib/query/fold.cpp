@@ -264,19 +264,40 @@ private:
         return made;
     }
 
+    // One part that cannot start holds up the others.
+    void describe_mixed_states(Finding& cause) const
+    {
+        std::vector<std::pair<std::string, std::size_t>> counts;
+        for (const Bunch& bunch : causes_.list) {
+            const Verdict& example = bunch.members[0]->verdict;
+            const auto same = std::find_if(counts.begin(), counts.end(),
+                                           [&](const auto& entry) { return entry.first == example.state; });
+            if (same == counts.end())
+                counts.emplace_back(example.state, bunch.count);
+            else
+                same->second += bunch.count;
+            if (example.state != "PENDING" || plurality_ != Plurality::parts)
+                continue;
+            const Finding& wait = *bunch.first;
+            cause.evidence.push_back(format("Part {} is {}.", example.job, wait.summary));
+            cause.evidence.insert(cause.evidence.end(), wait.evidence.begin(), wait.evidence.end());
+            cause.advice.insert(cause.advice.end(), wait.advice.begin(), wait.advice.end());
+        }
+        Strings states;
+        for (const auto& [state, count] : counts)
+            states.push_back(format("{} {}", count, lower(state)));
+        cause.summary = format("no {} has failed: {}", noun_, join(states, ", "));
+    }
+
     Finding no_failure(const Folded& folded) const
     {
         Finding cause{.kind = Kind::none, .confidence = Confidence::confirmed};
-        Strings states;
-        for (const Group& group : folded.groups) {
+        for (const Group& group : folded.groups)
             cause.confidence = std::min(cause.confidence, group.confidence);
-            states.push_back(
-                format("{} {}", group.count, lower(causes_.list[states.size()].members[0]->verdict.state)));
-        }
         const Bunch& first = causes_.list[0];
         const std::string_view state = first.members[0]->verdict.state;
-        if (states.size() > 1)
-            cause.summary = format("no {} has failed: {}", noun_, join(states, ", "));
+        if (causes_.list.size() > 1)
+            describe_mixed_states(cause);
         else if (state == "PENDING") {
             cause = *first.first;
             cause.summary = format("{} {} {}", share(total_), total_ > 1 ? "are" : "is", cause.summary);

@@ -112,12 +112,16 @@ slurm::Jobs Session::controller(const std::string& cluster, std::uint32_t id, st
         // Hundreds of workers must not become hundreds of calls.
         constexpr std::size_t most_calls = 64;
         slurm::Jobs brief = with_id(*queue_, id);
-        const bool waiting = std::all_of(brief.begin(), brief.end(),
-                                         [](const slurm::Job& job) { return job.facts.state == "PENDING"; });
-        if (brief.empty() || (waiting && in_hand == 0))
+        // The queue has no numbers. They are fetched for the first job, and wherever they may change the
+        // reason.
+        const bool is_plain_wait = std::all_of(brief.begin(), brief.end(), [](const slurm::Job& job) {
+            return job.facts.state == "PENDING" && !job.facts.misfits_partition();
+        });
+        const bool waits = in_hand == 0 && !brief.empty() && brief[0].facts.state == "PENDING";
+        if (brief.empty() || (in_hand == 0 && is_plain_wait && controller_calls_ > 0))
             return brief;
-        if (in_hand > 0 && ++controller_calls_ > most_calls)
-            return {};
+        if ((in_hand > 0 || waits) && ++controller_calls_ > most_calls)
+            return waits ? brief : slurm::Jobs();
     }
     return take(slurm->controller(id), controller_problem);
 }

@@ -94,6 +94,9 @@ std::optional<Job> controller_job(const Row& row)
     facts.failed_node = get(row, "FailedNode");
     facts.work_dir = get(row, "WorkDir");
     facts.partition = get(row, "Partition");
+    facts.account = get(row, "Account");
+    facts.qos = get(row, "QOS");
+    facts.least_time = parse_duration(get(row, "TimeMin"));
     facts.asked_nodes = least_of(get(row, "NumNodes"));
     facts.asked_cpus = least_of(get(row, "NumCPUs"));
     facts.restarts = number(get(row, "Restarts")).value_or(0);
@@ -358,12 +361,12 @@ std::vector<Partition> parse_partitions(std::string_view text)
     return partitions;
 }
 
-const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%P\x1f%l\x1f%D\x1f%C\x1f%E\x1f%j";
+const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";
 
 Jobs parse_queue(std::string_view text)
 {
     Jobs jobs;
-    constexpr std::size_t queue_columns = 12;
+    constexpr std::size_t queue_columns = 7;
     for (const Cells& columns : rows_of(text, queue_columns)) {
         if (columns.size() < queue_columns || !number(columns[0]) || !number(columns[2]))
             continue;
@@ -372,12 +375,7 @@ Jobs parse_queue(std::string_view text)
         take_family(columns[1], job);
         job.facts.state = columns[4];
         job.facts.reason = columns[5] == "None" ? "" : columns[5];
-        job.facts.partition = columns[6];
-        job.facts.time_limit = parse_duration(columns[7]);
-        job.facts.asked_nodes = least_of(columns[8]);
-        job.facts.asked_cpus = least_of(columns[9]);
-        job.facts.dependency = columns[10] == "(null)" ? "" : columns[10];
-        job.facts.name = columns[11];
+        job.facts.name = columns[6];
     }
     return jobs;
 }

@@ -32,7 +32,7 @@ Jobs parse_controller(std::string_view text);
 Jobs parse_accounting(std::string_view text);
 // `scontrol --oneliner show partition`.
 std::vector<Partition> parse_partitions(std::string_view text);
-// squeue with `queue_format`: only ids, owner, submission, state, name, and what explains a wait.
+// squeue with `queue_format`: only ids, owner, submission, state, reason and name.
 Jobs parse_queue(std::string_view text);
 extern const char* const queue_format;
 

@@ -75,6 +75,13 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     assert_equal "$(verdict '.cause.advice[0]')" "--mem-per-cpu=140M, in the options of part $JOB+1."
 }
 
+@test "a step's memory advice fits the job and the option" {
+    run_job --mem=150M 'srun --mem=100M hog 400'
+    assert_cause_names '^srun --mem=200M, .* the job has 150 MiB, and then needs more too'
+    run_job -N1 -n2 --mem=1000M 'srun -n1 --exact --mem-per-cpu=100M hog 500'
+    assert_cause_names 'mem-per-cpu.* the job has 1000 MiB\.'
+}
+
 @test "a task prolog that fails is not taken for the program" {
     printf '#!/bin/sh\nexit 2\n' >prolog && chmod 755 prolog
     run_job 'srun --task-prolog=$PWD/prolog hostname'
@@ -99,6 +106,9 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     install -m 600 /dev/null roots
     run_job --input=roots true
     assert_cause_names "$WORK/roots: Permission denied"
+    run_job --input=absent --array=1-4 true
+    refute_matches "$(verdict)" 'output file could not be made'
+    assert_cause_names "$WORK/absent"
 }
 
 @test "an srun that makes a job of its own is not only blamed on missing records" {
@@ -151,4 +161,19 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
         run_job -N3 --netif=198.51.100.0/24 'mpirun ranks status'
         assert_equal "$(verdict .cause.summary)" 'ranks exited with code 7 on n2'
     done
+}
+
+@test "ranks that dial a dead rank until the time limit are no network fault" {
+    need_pmix
+    local how jobs=()
+    for how in fault status leave; do
+        submit -t1 -N3 --netif=198.51.100.0/24 "srun --mpi=pmix ranks $how"
+        jobs+=("$JOB")
+    done
+    for JOB in "${jobs[@]}"; do
+        wait_job "$JOB" 200
+        assert_verdict '.cause.kind | startswith("net.") | not'
+    done
+    JOB=${jobs[0]}
+    assert_cause task.crash n2
 }

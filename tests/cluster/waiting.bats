@@ -68,6 +68,49 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     assert_matches "$(as bob "$(advised assoc_mgr)")" MaxWallPJ=3
 }
 
+@test "--time-min is taken for the time that a job needs, and no limit for too much" {
+    waits_for Partition -p small -N2 -t 60 --time-min=5
+    assert_cause_names 'needs 2 nodes'
+    refute_matches "$(verdict .cause)" 'allows 10 min'
+    waits_for PartitionTimeLimit -p small -t UNLIMITED
+    assert_cause_names 'asks for unlimited time' TimeLimit=10
+    submit -p small -t 60 --time-min=5 true
+    refute_matches "$(verdict .cause)" 'will not start'
+}
+
+@test "the part that holds up a heterogeneous job is named" {
+    submit -p main -t 5 : -p small -t 60 true
+    eventually 30 on login "squeue -h -j $JOB+1 -o %r | grep -q Partition"
+    assert_cause_names 'no part has failed: 2 pending' "Part $JOB\\+1 is pending" 'small allows 10 min'
+}
+
+@test "a request that Slurm turns away did not die of a signal" {
+    run alice sbatch --mem=5000 --wrap true
+    assert_failure
+    JOB=$(on login squeue -h -t failed -S -i -o %A | head -n 1)
+    assert_cause_names 'turned it away'
+    refute_matches "$(verdict)" 'SIGHUP|who cancelled'
+    assert_matches "$(alice "$(advised sinfo)")" 4000
+}
+
+@test "maintenance, a drained node and a hold each get their remedy" {
+    on login scontrol create reservation=work starttime=now+30minutes duration=60 user=root flags=maint nodes=ALL
+    waits_for ReqNodeNotAvail -t 60
+    local advice
+    advice=$(alice "$(advised reservation)")
+    on login scontrol delete reservation=work
+    assert_matches "$advice" ReservationName=work
+    wait_job
+    on login scontrol update NodeName=n3 State=DRAIN Reason=fan
+    waits_for ReqNodeNotAvail -w n3
+    advice=$(verdict .cause)
+    on login scontrol update NodeName=n3 State=RESUME
+    assert_matches "$advice" 'Slurm names n3'
+    waits_for JobHeldUser --hold
+    alice "$(advised release)"
+    wait_job
+}
+
 @test "a job that depends on another names it" {
     submit --hold true
     local first=$JOB

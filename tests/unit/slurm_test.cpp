@@ -70,8 +70,8 @@ TEST(line_breaks_in_a_row_lose_neither_its_job_nor_the_next)
     EXPECT(jobs[0].facts.batch);
     EXPECT_EQ(jobs[2].facts.name, "last");
 
-    const slurm::Jobs queue = slurm::parse_queue(
-        marked("5|5|1|9|PENDING|None|p|1:00|1|1||a\nb\n6|6|1|9|PENDING|None|p|1:00|1|1||c\n"));
+    const slurm::Jobs queue =
+        slurm::parse_queue(marked("5|5|1|9|PENDING|None|a\nb\n6|6|1|9|PENDING|None|c\n"));
     EXPECT_EQ(queue.at(0).facts.name, "a\nb");
     EXPECT_EQ(queue.at(1).facts.name, "c");
 }

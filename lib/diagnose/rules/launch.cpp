@@ -42,6 +42,22 @@ Finding input_not_read(const Record& record)
     return cause;
 }
 
+// Only some of an array's tasks ask the controller for their files. Of the others, none was looked at.
+void admit_input(const SlurmJob* job, Finding& cause)
+{
+    if (!job || job->input == "/dev/null")
+        return;
+    if (job->input.empty()) {
+        cause.advice.emplace_back("If it was given --input, that file may be at fault instead.");
+        return;
+    }
+    cause.summary = "the input or the output file could not be opened";
+    cause.evidence = {
+        format("Slurm never started the batch script, as happens when it cannot read {} or make {}.",
+               job->input, job->output)};
+    cause.advice = {"Check that you can read the one, and write the other, from the nodes."};
+}
+
 } // namespace
 
 std::optional<Finding> refused(const Story& story)
@@ -111,6 +127,8 @@ std::optional<Finding> output_not_made(const Story& story)
                 "That is the job's working folder. Submit from one that you can write to from "
                 "the nodes, or name one with --chdir.");
         cause.advice.emplace_back(advice);
+        if (record->output_problem.empty())
+            admit_input(job, cause);
         return cause;
     }
     // Slurm's mark for a batch step whose streams could not be set up.
@@ -123,6 +141,7 @@ std::optional<Finding> output_not_made(const Story& story)
         format("Slurm reports a launch failure (exit code 0:53), and there is no {}.",
                job->output.empty() || job->output_guessed ? "output file" : job->output));
     cause.advice.emplace_back(advice);
+    admit_input(job, cause);
     return cause;
 }
 

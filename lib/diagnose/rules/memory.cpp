@@ -15,7 +15,7 @@ std::string slurm_size(Bytes mebibytes)
     return mebibytes % 1024 == 0 ? format("{}G", mebibytes / 1024) : format("{}M", mebibytes);
 }
 
-// In MiB; 0 if it was not given, or if it is the job's and a step has a lower limit.
+// In MiB; 0 if it was not given, or cannot be what set this limit.
 Bytes asked_in(const Record& record, const char* variable, Bytes limit)
 {
     const Bytes asked = parse_integer<std::uint32_t>(lookup(record.variables, variable)).value_or(0);
@@ -46,6 +46,16 @@ std::string advice_for_job(const Record& record, Bytes limit)
     return record.key.het_job ? format("{}, in the options of part {}+{}.", request, *record.key.het_job,
                                        record.key.het_offset.value_or(0))
                               : request + ".";
+}
+
+// A step's variables are its job's, so the option that srun was given is not known.
+std::string advice_for_step(const Memory& memory)
+{
+    return format("srun --mem={}, or twice its --mem-per-cpu if it has one. The step's own limit was "
+                  "reached; the job has {}{}.",
+                  slurm_size(2 * std::max<Bytes>(memory.step_limit / mebibyte, 1)),
+                  format_size(memory.job_limit),
+                  2 * memory.step_limit > memory.job_limit ? ", and then needs more too" : "");
 }
 
 const Record* first_with_kill(const Story& story)
@@ -155,10 +165,8 @@ Finding from_record(const Story& story, const Record& record)
         cause.evidence.push_back(format(
             "{}: the {} had reached its {} limit on {}. It needed more than that; how much is unknown.",
             killed, step_limited ? "step" : "job", format_size(limit), node));
-        cause.advice.push_back(step_limited
-                                   ? format("srun {}. The step's own limit was reached; the job has {}.",
-                                            doubled_request(record, limit), format_size(memory.job_limit))
-                                   : advice_for_job(story.batch() ? *story.batch() : record, limit));
+        cause.advice.push_back(step_limited ? advice_for_step(memory)
+                                            : advice_for_job(story.batch() ? *story.batch() : record, limit));
         add_usage(record, limit, cause);
         compare_nodes(story, record, limit, cause);
     }

@@ -250,6 +250,19 @@ bool works_regardless(const Story& story, const Attempt& attempt)
     return false;
 }
 
+// The job hangs because a task is gone, and its port with it.
+bool dials_ended_task(const Story& story, const Attempt& attempt)
+{
+    const Seconds began = story.timeline.at(*attempt.record, attempt.began());
+    for (const Record* peer : story.step(attempt.record->key.step))
+        for (const Task& task : peer->tasks)
+            if (task.end && story.timeline.at(*peer, task.end->at) <= began + same_moment &&
+                (task.end->failed() || (story.stall && !story.stall->dead_peer.empty())) &&
+                was_refused_by(*peer, attempt))
+                return true;
+    return false;
+}
+
 std::optional<Finding> explain_hang(const Story& story)
 {
     const LogMatch* match = closing_match(story, Kind::net_unreachable);
@@ -264,6 +277,8 @@ std::optional<Finding> explain_hang(const Story& story)
         const bool bystander = stall && began < stall->since - longest_backoff &&
                                (!stall->process || stall->process->wait != Wait::connect);
         if (!gave_up && (!attempt.persists(hung_after) || bystander || works_regardless(story, attempt)))
+            continue;
+        if (story.stall && dials_ended_task(story, attempt))
             continue;
         const bool waits = attempt.connection->pending_since.has_value();
         Finding finding = report(story, attempt, waits ? Confidence::confirmed : Confidence::likely);

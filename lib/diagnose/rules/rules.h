@@ -45,6 +45,7 @@ Finding describe_stall(const Story& story);
 
 // waiting.cpp
 Finding describe_wait(const Story& story, const SlurmJob& job);
+std::optional<Finding> turned_away(const Story& story);
 
 // script_end.cpp
 std::optional<Finding> script_ended_early(const Story& story);

@@ -1,4 +1,4 @@
-// Why a job is still in the queue.
+// Why a job is still in the queue, or never got out of it.
 #include "base/format.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
@@ -28,15 +28,29 @@ bool is_accounting_limit(std::string_view reason)
            reason.ends_with("PerAccount");
 }
 
+// scontrol writes a reason's spaces as underscores.
+std::string in_words(std::string reason)
+{
+    std::replace(reason.begin(), reason.end(), '_', ' ');
+    return reason;
+}
+
+bool awaits_maintenance(std::string_view reason)
+{
+    return reason.starts_with("ReqNodeNotAvail") && contains(reason, "maintenance");
+}
+
 std::string meaning_of(const std::string& reason)
 {
+    if (awaits_maintenance(reason))
+        return "it would not end before its nodes are reserved for maintenance";
     constexpr std::pair<std::string_view, std::string_view> meanings[] = {
         {"Resources", "it is next in line, and waits for nodes to come free"},
         {"Priority", "jobs with a higher priority are ahead of it"},
         {"DependencyNeverSatisfied", "it will never start, since a dependency has failed"},
         {"Dependency", "it waits for a job that it depends on"},
         {"BeginTime", "its start time has not come yet"},
-        {"JobHeldUser", "you put it on hold; `scontrol release` lets it go"},
+        {"JobHeldUser", "you put it on hold"},
         {"JobHeldAdmin", "an admin put it on hold"},
         {"JobArrayTaskLimit", "its array already runs as many tasks as its % limit allows"},
         {"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
@@ -49,6 +63,8 @@ std::string meaning_of(const std::string& reason)
         {"MaxMemPerLimit", "it asks for more memory than its partition allows"},
         {"QOSNotAllowed", "its partition does not allow its QOS"},
         {"AccountNotAllowed", "its partition does not allow its account"},
+        {"Job's QOS not permitted", "its partition does not allow its QOS"},
+        {"Job's account not permitted", "its partition does not allow its account"},
         {"InvalidQOS", "its QOS is not valid"},
         {"InvalidAccount", "its account is not valid"},
         {"Reservation", "its reservation has not begun"},
@@ -66,16 +82,38 @@ std::string meaning_of(const std::string& reason)
 void add_accounting_limit(const SlurmJob& job, Finding& cause)
 {
     cause.evidence.push_back(format("Slurm calls that limit {}.", job.reason));
-    cause.advice.emplace_back(job.reason.starts_with("Assoc")
-                                  ? "`sacctmgr show assoc user=$USER` lists the limits, and "
-                                    "`scontrol show assoc_mgr flags=assoc` what is used of them."
-                                  : "`sacctmgr show qos` lists the limits, and "
-                                    "`scontrol show assoc_mgr flags=qos` what is used of them.");
+    if (meaning_of_limit(job.reason).starts_with("it would exceed"))
+        cause.evidence.emplace_back(
+            "It starts once other jobs have ended, unless it is over that limit by itself.");
+    if (job.account.empty())
+        return;
+    if (job.reason.starts_with("Assoc")) {
+        cause.advice.push_back(
+            format("`sacctmgr -P show assoc account={0}` lists the limits, though they may be those of an "
+                   "account above it. "
+                   "`scontrol show assoc_mgr flags=assoc accounts={0}` shows what is used of them.",
+                   job.account));
+        return;
+    }
+    cause.evidence.push_back(
+        format("Its QOS is {}, and partition {} may have a QOS of its own, which comes first.", job.qos,
+               job.partition));
+    cause.advice.emplace_back("`sacctmgr -P show qos` lists the limits, and "
+                              "`scontrol show assoc_mgr flags=qos` what is used of them.");
 }
 
+// The time that it cannot do without; absent if that is unlimited.
+std::optional<Seconds> needed_time(const SlurmJob& job)
+{
+    return job.least_time ? job.least_time : job.time_limit;
+}
+
+// A job that names no time is also shown as unlimited, until it has a partition.
 bool is_too_long(const SlurmJob& job, const Partition& partition)
 {
-    return job.time_limit && partition.most_time && *job.time_limit > *partition.most_time;
+    const auto needed = needed_time(job);
+    return partition.most_time &&
+           (needed ? *needed > *partition.most_time : job.reason == "PartitionTimeLimit");
 }
 
 // Slurm names one misfit, and the next only once that is mended.
@@ -83,9 +121,10 @@ Strings misfits(const SlurmJob& job, const Partition& partition)
 {
     Strings found;
     if (is_too_long(job, partition))
-        found.push_back(format("It asks for {}, and partition {} allows {}.",
-                               format_duration(job.time_limit.value_or(0)), partition.name,
-                               format_duration(partition.most_time.value_or(0))));
+        found.push_back(
+            format("It asks for {}, and partition {} allows {}.",
+                   needed_time(job) ? format_duration(needed_time(job).value_or(0)) : "unlimited time",
+                   partition.name, format_duration(partition.most_time.value_or(0))));
     if (job.asked_cpus > partition.cpus)
         found.push_back(format("It asks for {}, and partition {} has {}.",
                                format_count(job.asked_cpus, "CPU"), partition.name, partition.cpus));
@@ -97,6 +136,12 @@ Strings misfits(const SlurmJob& job, const Partition& partition)
                                format_count(job.asked_nodes, "node"), partition.name,
                                partition.fewest_nodes));
     return found;
+}
+
+std::string advice_to_compare(const std::string& id)
+{
+    return format(
+        "Compare `scontrol show job {}` with `scontrol show partition`, and submit a job that fits.", id);
 }
 
 void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
@@ -129,21 +174,40 @@ void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
             format("Its time and size fit {}. If you may use {}: `scontrol update JobId={} Partition={}`.",
                    join_and(fitting), fitting.size() == 1 ? "that" : "them", id, join(fitting, ",")));
     }
-    if (cause.advice.empty())
-        cause.advice.push_back(format(
-            "Compare `scontrol show job {}` with `scontrol show partition`, and submit a job that fits.",
-            id));
+    if (!measured && job.least_time && job.reason == "PartitionTimeLimit")
+        cause.summary = "pending: Slurm has yet to shorten its time, as --time-min allows";
+    else if (cause.advice.empty())
+        cause.advice.push_back(advice_to_compare(id));
+}
+
+void add_particulars(const std::string& id, const SlurmJob& job, Finding& cause)
+{
+    const std::string& reason = job.reason;
+    if (is_accounting_limit(reason))
+        add_accounting_limit(job, cause);
+    else if (job.misfits_partition() && job.from_controller())
+        add_misfits(id, job, cause);
+    else if (reason == "MaxMemPerLimit" || reason == "BadConstraints" || contains(reason, "permitted") ||
+             reason.ends_with("NotAllowed"))
+        cause.advice.push_back(advice_to_compare(id));
+    else if (reason == "JobHeldUser")
+        cause.advice.push_back(format("`scontrol release {}` lets it go.", id));
+    else if (awaits_maintenance(reason))
+        cause.advice.emplace_back("`scontrol show reservation` says when that is. With a --time that ends "
+                                  "before then, it can start.");
+    else if (const std::string_view nodes = after(reason, "UnavailableNodes:"); !nodes.empty())
+        cause.evidence.push_back(format("Slurm names {}; `sinfo -R` says why.", nodes));
+    else if (reason.starts_with("Partition") && !job.partition.empty())
+        cause.evidence.push_back(
+            format("It was sent to {}; `sinfo -s` shows which partitions are up.", job.partition));
 }
 
 } // namespace
 
 Finding describe_wait(const Story& story, const SlurmJob& job)
 {
-    Finding cause{Kind::none, Confidence::confirmed, "pending: " + meaning_of(job.reason)};
-    if (job.misfits_partition())
-        add_misfits(story.evidence.job, job, cause);
-    else if (is_accounting_limit(job.reason))
-        add_accounting_limit(job, cause);
+    Finding cause{Kind::none, Confidence::confirmed, "pending: " + meaning_of(in_words(job.reason))};
+    add_particulars(story.evidence.job, job, cause);
     if (job.start != 0)
         cause.evidence.push_back(format(
             "{} {}.", job.reason == "BeginTime" ? "It may not start before" : "Slurm expects to start it at",
@@ -153,6 +217,21 @@ Finding describe_wait(const Story& story, const SlurmJob& job)
     if (lost_its_dependency(story))
         cause.advice = {dependency_advice(job),
                         format("`scancel {}` takes it out of the queue.", story.evidence.job)};
+    return cause;
+}
+
+std::optional<Finding> turned_away(const Story& story)
+{
+    const SlurmJob* job = story.slurm();
+    if (!job || !job->failed_without_nodes() || !story.records.empty() || !story.evidence.logs.empty() ||
+        !job->steps.empty())
+        return std::nullopt;
+    Finding cause{Kind::cancel_requested, Confidence::confirmed, "Slurm turned it away, and it never ran"};
+    if (!job->reason.empty())
+        cause.evidence.push_back(format("Slurm's reason is {}.", in_words(job->reason)));
+    cause.evidence.emplace_back("A request that no nodes can meet still takes a job id.");
+    cause.advice.emplace_back(
+        "See what sbatch, salloc or srun printed. `sinfo -o '%P %D %c %m %G %f'` shows what the nodes have.");
     return cause;
 }
 
