@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Jobs that wait in the queue. Each command that swhy advises is run.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 
