@@ -42,7 +42,8 @@ struct SlurmJob {
     std::string error_output;
     std::string input;
     std::string work_dir;
-    std::string partition; // While it is pending, several may be listed, with commas.
+    std::string partition;     // While it is pending, several may be listed, with commas.
+    std::string awaited_nodes; // For ReqNodeNotAvail: those that it asked for, or else that Slurm names.
     std::string account;
     std::string qos;
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
@@ -62,7 +63,7 @@ struct SlurmJob {
     std::vector<SlurmStep> steps;
     bool accounted = false;      // Accounting was asked, and knew the job.
     bool output_guessed = false; // From sbatch's command line, which has lost its quotes, or the default.
-    StringMap down_nodes; // For NODE_FAIL or a lost step: those of the job's nodes that are down, and why.
+    StringMap down_nodes;        // For NODE_FAIL, a lost step or awaited_nodes: those that are down, and why.
     std::vector<Partition> partitions; // Those that the user sees, where it does not fit its own.
 
     bool misfits_partition() const

@@ -122,9 +122,13 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     if (facts.misfits_partition())
         facts.partitions = session_.partitions(slurm_cluster());
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
-    if (facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost)) {
-        const std::string nodes =
-            facts.nodes.empty() && !latest.records.empty() ? latest.records[0].job_nodes : facts.nodes;
+    const bool lost_a_node =
+        facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost);
+    if (lost_a_node || (!facts.awaited_nodes.empty() && latest.records.empty())) {
+        const std::string nodes = !lost_a_node ? facts.awaited_nodes
+                                  : facts.nodes.empty() && !latest.records.empty()
+                                      ? latest.records[0].job_nodes
+                                      : facts.nodes;
         if (!down_nodes_.contains(nodes))
             down_nodes_[nodes] = session_.down_nodes(slurm_cluster(), nodes);
         facts.down_nodes = down_nodes_[nodes];

@@ -94,6 +94,9 @@ std::optional<Job> controller_job(const Row& row)
     facts.failed_node = get(row, "FailedNode");
     facts.work_dir = get(row, "WorkDir");
     facts.partition = get(row, "Partition");
+    if (facts.state == "PENDING" && facts.reason.starts_with("ReqNodeNotAvail"))
+        facts.awaited_nodes = get(row, "ReqNodeList").empty() ? after(facts.reason, "UnavailableNodes:")
+                                                              : get(row, "ReqNodeList");
     facts.account = get(row, "Account");
     facts.qos = get(row, "QOS");
     facts.least_time = parse_duration(get(row, "TimeMin"));

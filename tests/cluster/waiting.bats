@@ -44,7 +44,11 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     refute_matches "$(verdict .cause)" TimeLimit=
     waits_for Partition -p wide -N1
     assert_cause_names 'asks for 1 node, and partition wide demands at least 3'
-    waits_for Partition -p small -n200
+}
+
+@test "a job with too many CPUs is told how many there are" {
+    submit -p small -n200 true || skip "this Slurm refuses that at submission"
+    eventually 30 reason_is Partition
     assert_cause_names 'asks for 200 CPUs, and partition small has 32'
     refute_matches "$(verdict .cause)" Partition=
 }
@@ -105,7 +109,7 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     waits_for ReqNodeNotAvail -w n3
     advice=$(verdict .cause)
     on login scontrol update NodeName=n3 State=RESUME
-    assert_matches "$advice" 'Slurm names n3'
+    assert_matches "$advice" 'Down or drained: n3.* fan'
     waits_for JobHeldUser --hold
     alice "$(advised release)"
     wait_job

@@ -1,5 +1,6 @@
 // Why a job is still in the queue, or never got out of it.
 #include "base/format.h"
+#include "base/hostlist.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
@@ -180,6 +181,18 @@ void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
         cause.advice.push_back(advice_to_compare(id));
 }
 
+// Of a drained node, newer releases of Slurm say that it "may be reserved for other job".
+void add_down_nodes(const SlurmJob& job, Finding& cause)
+{
+    Strings nodes;
+    for (const auto& entry : job.down_nodes)
+        nodes.push_back(entry.first);
+    const auto& [first, why] = *job.down_nodes.begin();
+    cause.evidence.push_back(
+        format("Down or drained: {}. The reason given for {} is: {}", fold_hosts(nodes), first, why));
+    cause.advice.emplace_back("Wait for an admin to mend that, or submit a job that other nodes can run.");
+}
+
 void add_particulars(const std::string& id, const SlurmJob& job, Finding& cause)
 {
     const std::string& reason = job.reason;
@@ -195,8 +208,8 @@ void add_particulars(const std::string& id, const SlurmJob& job, Finding& cause)
     else if (awaits_maintenance(reason))
         cause.advice.emplace_back("`scontrol show reservation` says when that is. With a --time that ends "
                                   "before then, it can start.");
-    else if (const std::string_view nodes = after(reason, "UnavailableNodes:"); !nodes.empty())
-        cause.evidence.push_back(format("Slurm names {}; `sinfo -R` says why.", nodes));
+    else if (!job.down_nodes.empty())
+        add_down_nodes(job, cause);
     else if (reason.starts_with("Partition") && !job.partition.empty())
         cause.evidence.push_back(
             format("It was sent to {}; `sinfo -s` shows which partitions are up.", job.partition));
