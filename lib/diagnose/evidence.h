@@ -16,6 +16,12 @@ struct SlurmStep {
     std::optional<std::uint32_t> cancelled_by;
 };
 
+// MaxMemPerNode or MaxMemPerCPU.
+struct MemoryLimit {
+    Bytes size = 0;
+    bool per_cpu = false;
+};
+
 // The largest job that a partition takes. An absent limit is none.
 struct Partition {
     std::string name;
@@ -24,7 +30,11 @@ struct Partition {
     std::uint32_t fewest_nodes = 0;
     std::uint32_t most_nodes = 0; // By its limit, or by its size.
     std::uint32_t cpus = 0;
+    std::optional<MemoryLimit> memory_limit; // It sets the cluster's aside.
 };
+
+// By partition, the most memory that a job can have on one node.
+using MemoryCeilings = std::map<std::string, Bytes>;
 
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
 struct SlurmJob {
@@ -46,6 +56,7 @@ struct SlurmJob {
     std::string awaited_nodes; // For ReqNodeNotAvail: those that it asked for, or else that Slurm names.
     std::string account;
     std::string qos;
+    std::string asked_memory;      // On each node, such as "4G"; empty where it is asked for each CPU.
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
     std::uint32_t asked_cpus = 0;
     int exit_code = 0;
@@ -71,6 +82,7 @@ struct SlurmJob {
         return state == "PENDING" && (reason == "PartitionTimeLimit" || reason == "PartitionNodeLimit" ||
                                       reason == "PartitionConfig");
     }
+    bool asks_too_much_memory() const { return state == "PENDING" && reason == "MaxMemPerLimit"; }
     // Slurm then sets a status of 1, which its commands show as SIGHUP.
     bool failed_without_nodes() const
     {
@@ -94,6 +106,7 @@ struct Evidence {
     std::optional<SlurmJob> slurm;
     Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
     std::vector<LogTail> logs;
+    MemoryCeilings memory_ceilings; // Only for a job that ran out of memory, or asks for too much.
     Strings missing;
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 

@@ -372,6 +372,11 @@ bool Job::consult_accounting()
     return any;
 }
 
+MemoryCeilings Job::memory_ceilings()
+{
+    return ask_slurm_ ? session_.memory_ceilings(slurm_cluster()) : MemoryCeilings();
+}
+
 std::string Job::slurm_cluster() const
 {
     return target.cluster.empty() ? session_.options.cluster : target.cluster;

@@ -129,6 +129,12 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
         read_logs_if(needs_logs(evidence, reads_healthy_logs));
         outcome.verdict = diagnose(evidence);
     }
+    if (const Kind kind = outcome.verdict.cause.kind;
+        (kind == Kind::oom_limit || kind == Kind::oom_polled) && !evidence.records.empty()) {
+        evidence.memory_ceilings = job.memory_ceilings();
+        if (!evidence.memory_ceilings.empty())
+            outcome.verdict = diagnose(evidence);
+    }
     for (const Evidence& earlier : attempts.earlier)
         outcome.earlier.push_back({earlier.records[0].key.restart, diagnose(earlier).cause});
     take_times(evidence, part, outcome);

@@ -137,6 +137,17 @@ std::vector<Partition> Client::partitions() const
     return parse_partitions(ask({"scontrol", "--oneliner", "show", "partition"}).value_or(""));
 }
 
+MemoryCeilings Client::memory_ceilings(const std::vector<Partition>& partitions) const
+{
+    if (partitions.empty())
+        return {};
+    // sinfo would not tell MemSpecLimit.
+    const auto nodes = ask({"scontrol", "--oneliner", "show", "nodes"});
+    if (!nodes)
+        return {};
+    return parse_memory_ceilings(*nodes, partitions, settings().value_or({}));
+}
+
 Result<StringMap> Client::settings() const
 {
     const auto text = ask({"scontrol", "show", "config"});

@@ -26,6 +26,8 @@ struct Client {
     StringMap down_nodes(const std::string& nodes) const;
     // Those that are not hidden from the caller; none if Slurm does not answer.
     std::vector<Partition> partitions() const;
+    // Of these partitions; none if Slurm does not answer.
+    MemoryCeilings memory_ceilings(const std::vector<Partition>& partitions) const;
     // `scontrol show config`.
     Result<StringMap> settings() const;
 };

@@ -29,6 +29,22 @@ std::uint32_t least_of(std::string_view range)
     return number(range.substr(0, range.find('-'))).value_or(0);
 }
 
+// In MiB, with 0 or UNLIMITED for none.
+std::optional<Bytes> memory_size(std::string_view text)
+{
+    const Bytes size = number(text).value_or(0);
+    return size > 0 ? std::optional(size * mebibyte) : std::nullopt;
+}
+
+std::optional<MemoryLimit> memory_limit(std::string_view per_node, std::string_view per_cpu)
+{
+    if (const auto size = memory_size(per_node))
+        return MemoryLimit{*size, false};
+    if (const auto size = memory_size(per_cpu))
+        return MemoryLimit{*size, true};
+    return std::nullopt;
+}
+
 // The client sets SLURM_TIME_FORMAT=%s.
 UnixMillis moment(std::string_view text)
 {
@@ -100,6 +116,7 @@ std::optional<Job> controller_job(const Row& row)
     facts.account = get(row, "Account");
     facts.qos = get(row, "QOS");
     facts.least_time = parse_duration(get(row, "TimeMin"));
+    facts.asked_memory = get(row, "MinMemoryNode");
     facts.asked_nodes = least_of(get(row, "NumNodes"));
     facts.asked_cpus = least_of(get(row, "NumCPUs"));
     facts.restarts = number(get(row, "Restarts")).value_or(0);
@@ -354,14 +371,48 @@ std::vector<Partition> parse_partitions(std::string_view text)
         const auto size = number(get(row, "TotalNodes"));
         if (!size || get(row, "PartitionName").empty())
             continue;
-        partitions.push_back({.name = std::string(get(row, "PartitionName")),
-                              .up = get(row, "State") == "UP",
-                              .most_time = parse_duration(get(row, "MaxTime")),
-                              .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
-                              .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
-                              .cpus = number(get(row, "TotalCPUs")).value_or(0)});
+        partitions.push_back(
+            {.name = std::string(get(row, "PartitionName")),
+             .up = get(row, "State") == "UP",
+             .most_time = parse_duration(get(row, "MaxTime")),
+             .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
+             .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
+             .cpus = number(get(row, "TotalCPUs")).value_or(0),
+             .memory_limit = memory_limit(get(row, "MaxMemPerNode"), get(row, "MaxMemPerCPU"))});
     }
     return partitions;
+}
+
+MemoryCeilings parse_memory_ceilings(std::string_view text, const std::vector<Partition>& partitions,
+                                     const StringMap& settings)
+{
+    const auto for_all = memory_limit(lookup(settings, "MaxMemPerNode"), lookup(settings, "MaxMemPerCPU"));
+    std::map<std::string_view, std::optional<MemoryLimit>> limits;
+    for (const Partition& partition : partitions)
+        if (partition.up)
+            limits[partition.name] = partition.memory_limit ? partition.memory_limit : for_all;
+
+    MemoryCeilings ceilings;
+    for (const std::string_view line : split(text, '\n')) {
+        Row row;
+        take_line(line, row);
+        const Bytes real = memory_size(get(row, "RealMemory")).value_or(0);
+        const Bytes usable = real - std::min(real, memory_size(get(row, "MemSpecLimit")).value_or(0));
+        // Under MaxMemPerCPU, Slurm adds CPUs to a job until they cover its memory.
+        const Bytes cpus = number(get(row, "CPUEfctv")).value_or(0);
+        for (const std::string_view name : split(get(row, "Partitions"), ',')) {
+            const auto found = limits.find(name);
+            if (found == limits.end())
+                continue;
+            const MemoryLimit limit = found->second.value_or(MemoryLimit{usable, false});
+            if (const Bytes given = std::min(usable, limit.per_cpu ? limit.size * cpus : limit.size);
+                given > 0) {
+                Bytes& ceiling = ceilings[std::string(name)];
+                ceiling = std::max(ceiling, given);
+            }
+        }
+    }
+    return ceilings;
 }
 
 const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";

@@ -76,7 +76,9 @@ void fuzz_slurm(std::string_view text)
     for (const auto parse : {slurm::parse_controller, slurm::parse_accounting, slurm::parse_queue})
         for (slurm::Job& job : parse(text)) {
             job.facts.partitions = slurm::parse_partitions(text);
-            answer({.job = "1", .slurm = job.facts});
+            answer({.job = "1",
+                    .slurm = job.facts,
+                    .memory_ceilings = slurm::parse_memory_ceilings(text, job.facts.partitions, {})});
         }
 }
 

@@ -101,6 +101,24 @@ TEST(a_row_that_accounting_made_up_is_told_from_a_job_of_roots)
     EXPECT(!jobs.at(1).stand_in);
 }
 
+TEST(a_partition_gives_what_its_largest_node_leaves_to_jobs)
+{
+    const auto partitions =
+        slurm::parse_partitions("PartitionName=all State=UP TotalNodes=2 MaxMemPerNode=UNLIMITED\n"
+                                "PartitionName=thin State=UP TotalNodes=1 MaxMemPerNode=9000\n"
+                                "PartitionName=by-cpu State=UP TotalNodes=1 MaxMemPerCPU=100\n"
+                                "PartitionName=shut State=DOWN TotalNodes=1 MaxMemPerNode=UNLIMITED\n");
+    const char* nodes = "NodeName=a CPUEfctv=30 CPUTot=32 OS=Linux 6.1 #1 SMP RealMemory=8000 "
+                        "MemSpecLimit=500 Partitions=all,by-cpu,shut\n"
+                        "NodeName=b RealMemory=4000 Partitions=all,thin Reason=fan RealMemory=99999\n";
+    EXPECT(
+        slurm::parse_memory_ceilings(nodes, partitions, {{"MaxMemPerNode", "UNLIMITED"}}) ==
+        (MemoryCeilings{{"all", 7500 * mebibyte}, {"by-cpu", 3000 * mebibyte}, {"thin", 4000 * mebibyte}}));
+    EXPECT(
+        slurm::parse_memory_ceilings(nodes, partitions, {{"MaxMemPerNode", "1000"}}) ==
+        (MemoryCeilings{{"all", 1000 * mebibyte}, {"by-cpu", 3000 * mebibyte}, {"thin", 4000 * mebibyte}}));
+}
+
 TEST(the_queue_is_read)
 {
     const slurm::Jobs jobs = slurm::parse_queue(recorded("squeue"));

@@ -1,5 +1,6 @@
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/rules/memory_advice.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
@@ -8,55 +9,6 @@
 
 namespace swhy::rules {
 namespace {
-
-// As --mem takes it.
-std::string slurm_size(Bytes mebibytes)
-{
-    return mebibytes % 1024 == 0 ? format("{}G", mebibytes / 1024) : format("{}M", mebibytes);
-}
-
-// In MiB; 0 if it was not given, or cannot be what set this limit.
-Bytes asked_in(const Record& record, const char* variable, Bytes limit)
-{
-    const Bytes asked = parse_integer<std::uint32_t>(lookup(record.variables, variable)).value_or(0);
-    return asked * mebibyte <= limit ? asked : 0;
-}
-
-// Twice what was asked, in the option that was used. How much is really needed, nothing can tell.
-std::string doubled_request(const Record& record, Bytes limit)
-{
-    // Later parts of a heterogeneous job inherit the first part's variables.
-    const bool inherited = record.key.het_offset.value_or(0) > 0;
-    const Bytes granted = std::max<Bytes>(
-        std::min(limit, record.memory.allocated > 0 ? record.memory.allocated : limit) / mebibyte, 1);
-    if (asked_in(record, "SLURM_MEM_PER_NODE", limit) == 0) {
-        if (inherited && record.variables.contains("SLURM_MEM_PER_CPU") && record.cpus > 0)
-            return "--mem-per-cpu=" + slurm_size(2 * std::max<Bytes>(granted / record.cpus, 1));
-        if (const Bytes asked = asked_in(record, "SLURM_MEM_PER_CPU", limit); asked > 0 && !inherited)
-            return "--mem-per-cpu=" + slurm_size(2 * asked);
-        if (const Bytes asked = asked_in(record, "SLURM_MEM_PER_GPU", limit); asked > 0 && !inherited)
-            return "--mem-per-gpu=" + slurm_size(2 * asked);
-    }
-    return "--mem=" + slurm_size(2 * granted);
-}
-
-std::string advice_for_job(const Record& record, Bytes limit)
-{
-    const std::string request = doubled_request(record, limit);
-    return record.key.het_job ? format("{}, in the options of part {}+{}.", request, *record.key.het_job,
-                                       record.key.het_offset.value_or(0))
-                              : request + ".";
-}
-
-// A step's variables are its job's, so the option that srun was given is not known.
-std::string advice_for_step(const Memory& memory)
-{
-    return format("srun --mem={}, or twice its --mem-per-cpu if it has one. The step's own limit was "
-                  "reached; the job has {}{}.",
-                  slurm_size(2 * std::max<Bytes>(memory.step_limit / mebibyte, 1)),
-                  format_size(memory.job_limit),
-                  2 * memory.step_limit > memory.job_limit ? ", and then needs more too" : "");
-}
 
 const Record* first_with_kill(const Story& story)
 {
@@ -165,8 +117,8 @@ Finding from_record(const Story& story, const Record& record)
         cause.evidence.push_back(format(
             "{}: the {} had reached its {} limit on {}. It needed more than that; how much is unknown.",
             killed, step_limited ? "step" : "job", format_size(limit), node));
-        cause.advice.push_back(step_limited ? advice_for_step(memory)
-                                            : advice_for_job(story.batch() ? *story.batch() : record, limit));
+        cause.advice = step_limited ? Strings{advice_for_step(story, record)}
+                                    : advice_for_job(story, story.batch() ? *story.batch() : record, limit);
         add_usage(record, limit, cause);
         compare_nodes(story, record, limit, cause);
     }
@@ -244,10 +196,7 @@ Finding describe_polled_kill(const Story& story, const Stop& stop)
         cause.evidence.push_back(format("It used at least {} on {}, and had asked for {}.",
                                         format_size(record.memory.peak), record.key.node,
                                         format_size(record.memory.allocated)));
-    const bool doubling_is_enough = record.memory.peak < record.memory.allocated * 3 / 2;
-    cause.advice.push_back(
-        doubling_is_enough ? advice_for_job(record, record.memory.allocated)
-                           : format("Ask for well over {} for each node.", format_size(record.memory.peak)));
+    cause.advice = advice_for_peak(story, record);
     return cause;
 }
 

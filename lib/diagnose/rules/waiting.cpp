@@ -10,6 +10,8 @@
 namespace swhy::rules {
 namespace {
 
+constexpr std::size_t most_named = 5; // Partitions.
+
 // Slurm has some 170 names for these, such as QOSMaxGRESPerJob, all built from the same few parts.
 std::string meaning_of_limit(std::string_view reason)
 {
@@ -168,7 +170,6 @@ void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
                                       format_duration(*longest), id,
                                       static_cast<std::int64_t>(*longest / 60)));
     // Otherwise it lacks something that is not compared here, and may lack that elsewhere too.
-    constexpr std::size_t most_named = 5;
     if (measured && !fitting.empty()) {
         fitting.resize(std::min(fitting.size(), most_named));
         cause.advice.push_back(
@@ -179,6 +180,28 @@ void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
         cause.summary = "pending: Slurm has yet to shorten its time, as --time-min allows";
     else if (cause.advice.empty())
         cause.advice.push_back(advice_to_compare(id));
+}
+
+void add_memory_limit(const std::string& id, const SlurmJob& job, const MemoryCeilings& ceilings,
+                      Finding& cause)
+{
+    const auto own = ceilings.find(job.partition);
+    if (own == ceilings.end() || job.asked_memory.empty()) {
+        cause.advice.push_back(advice_to_compare(id));
+        return;
+    }
+    const std::string most = format_size(own->second);
+    cause.evidence.push_back(format("It asks for {} on each node, and partition {} gives at most {}.",
+                                    job.asked_memory == "0" ? "all the memory" : job.asked_memory, own->first,
+                                    most));
+    cause.advice.push_back(format("If {} will do: `scontrol update JobId={} MinMemoryNode={}`.", most, id,
+                                  own->second / mebibyte));
+    Strings roomier;
+    for (const auto& [name, ceiling] : ceilings)
+        if (ceiling > own->second && roomier.size() < most_named)
+            roomier.push_back(format("{} ({})", name, format_size(ceiling)));
+    if (!roomier.empty())
+        cause.advice.push_back(format("A node gives more in {}.", join_and(roomier)));
 }
 
 // Of a drained node, newer releases of Slurm say that it "may be reserved for other job".
@@ -193,15 +216,17 @@ void add_down_nodes(const SlurmJob& job, Finding& cause)
     cause.advice.emplace_back("Wait for an admin to mend that, or submit a job that other nodes can run.");
 }
 
-void add_particulars(const std::string& id, const SlurmJob& job, Finding& cause)
+void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
+    const std::string& id = evidence.job;
     const std::string& reason = job.reason;
     if (is_accounting_limit(reason))
         add_accounting_limit(job, cause);
     else if (job.misfits_partition() && job.from_controller())
         add_misfits(id, job, cause);
-    else if (reason == "MaxMemPerLimit" || reason == "BadConstraints" || contains(reason, "permitted") ||
-             reason.ends_with("NotAllowed"))
+    else if (job.asks_too_much_memory())
+        add_memory_limit(id, job, evidence.memory_ceilings, cause);
+    else if (reason == "BadConstraints" || contains(reason, "permitted") || reason.ends_with("NotAllowed"))
         cause.advice.push_back(advice_to_compare(id));
     else if (reason == "JobHeldUser")
         cause.advice.push_back(format("`scontrol release {}` lets it go.", id));
@@ -220,7 +245,7 @@ void add_particulars(const std::string& id, const SlurmJob& job, Finding& cause)
 Finding describe_wait(const Story& story, const SlurmJob& job)
 {
     Finding cause{Kind::none, Confidence::confirmed, "pending: " + meaning_of(in_words(job.reason))};
-    add_particulars(story.evidence.job, job, cause);
+    add_particulars(story.evidence, job, cause);
     if (job.start != 0)
         cause.evidence.push_back(format(
             "{} {}.", job.reason == "BeginTime" ? "It may not start before" : "Slurm expects to start it at",

@@ -1,0 +1,151 @@
+#include "diagnose/rules/memory_advice.h"
+
+#include "base/format.h"
+
+#include <algorithm>
+
+namespace swhy::rules {
+namespace {
+
+// Sizes here are in MiB, as Slurm counts them.
+struct Request {
+    std::string_view option;
+    Bytes size = 0;
+
+    bool is_per_node() const { return option == "--mem"; }
+    std::string text() const
+    {
+        return size % 1024 == 0 ? format("{}={}G", option, size / 1024) : format("{}={}M", option, size);
+    }
+};
+
+Bytes in_mebibytes(Bytes size)
+{
+    return std::max<Bytes>(size / mebibyte, 1);
+}
+
+// 0 if it was not given, or cannot be what set this limit.
+Bytes asked_in(const Record& record, const char* variable, Bytes limit)
+{
+    const Bytes asked = parse_integer<std::uint32_t>(lookup(record.variables, variable)).value_or(0);
+    return asked * mebibyte <= limit ? asked : 0;
+}
+
+Bytes granted_to(const Record& record, Bytes limit)
+{
+    return in_mebibytes(std::min(limit, record.memory.allocated > 0 ? record.memory.allocated : limit));
+}
+
+// Twice what was asked, in the option that was used. How much is really needed, nothing can tell.
+Request doubled_request(const Record& record, Bytes limit)
+{
+    // Later parts of a heterogeneous job inherit the first part's variables.
+    const bool inherited = record.key.het_offset.value_or(0) > 0;
+    const Bytes granted = granted_to(record, limit);
+    if (asked_in(record, "SLURM_MEM_PER_NODE", limit) == 0) {
+        if (inherited && record.variables.contains("SLURM_MEM_PER_CPU") && record.cpus > 0)
+            return {"--mem-per-cpu", 2 * std::max<Bytes>(granted / record.cpus, 1)};
+        if (const Bytes asked = asked_in(record, "SLURM_MEM_PER_CPU", limit); asked > 0 && !inherited)
+            return {"--mem-per-cpu", 2 * asked};
+        if (const Bytes asked = asked_in(record, "SLURM_MEM_PER_GPU", limit); asked > 0 && !inherited)
+            return {"--mem-per-gpu", 2 * asked};
+    }
+    return {"--mem", 2 * granted};
+}
+
+// The most that a node of the job's partition gives, if that is known to be less than `wanted`.
+std::optional<Bytes> ceiling_below(Bytes wanted, const Story& story, const Record& record)
+{
+    const MemoryCeilings& ceilings = story.evidence.memory_ceilings;
+    const auto own = ceilings.find(record.partition);
+    if (own == ceilings.end() || in_mebibytes(own->second) >= wanted)
+        return std::nullopt;
+    return in_mebibytes(own->second);
+}
+
+std::string for_its_part(const Record& record)
+{
+    return record.key.het_job ? format(", in the options of part {}+{}", *record.key.het_job,
+                                       record.key.het_offset.value_or(0))
+                              : "";
+}
+
+// A few per cent more would only put the kill off.
+bool is_worth_asking(Bytes offered, Bytes too_little)
+{
+    return offered >= too_little + std::max<Bytes>(too_little / 20, 1);
+}
+
+// The smallest partition that gives what is wanted, or else the one that comes nearest.
+std::optional<std::pair<std::string, Bytes>> roomier_partition(const Story& story, Bytes wanted, Bytes own)
+{
+    std::optional<std::pair<std::string, Bytes>> best;
+    for (const auto& [name, ceiling] : story.evidence.memory_ceilings) {
+        const Bytes offered = in_mebibytes(ceiling);
+        if (is_worth_asking(offered, own) &&
+            (!best ||
+             (best->second < wanted ? offered > best->second : offered >= wanted && offered < best->second)))
+            best = {name, offered};
+    }
+    return best;
+}
+
+// Slurm would refuse a request for twice what proved too little.
+Strings advice_at_ceiling(const Story& story, const Record& record, const Request& doubled, Bytes too_little,
+                          Bytes ceiling)
+{
+    const Bytes wanted = 2 * too_little;
+    const std::string instead = doubled.is_per_node() ? "" : format(" in place of {}", doubled.option);
+    Strings advice;
+    if (is_worth_asking(ceiling, too_little))
+        advice.push_back(format("{}{}{}. That is the most that a node of partition {} gives.",
+                                Request{"--mem", ceiling}.text(), instead, for_its_part(record),
+                                record.partition));
+    else
+        advice.push_back(format("Use less memory: a node of partition {} gives at most {}.", record.partition,
+                                format_size(ceiling * mebibyte)));
+    if (const auto other = roomier_partition(story, wanted, std::max(ceiling, too_little)))
+        advice.push_back(format("Or --partition={} {}{}{}, if you may use that partition.", other->first,
+                                Request{"--mem", std::min(wanted, other->second)}.text(), instead,
+                                for_its_part(record)));
+    advice.push_back(format("Or, if its work can be spread, use more nodes with fewer tasks on each{}.",
+                            doubled.is_per_node() || record.cpus < 2 ? "" : ", and " + doubled.text()));
+    return advice;
+}
+
+} // namespace
+
+Strings advice_for_job(const Story& story, const Record& record, Bytes limit)
+{
+    const Request doubled = doubled_request(record, limit);
+    const Bytes granted = granted_to(record, limit);
+    if (const auto ceiling = ceiling_below(2 * granted, story, record))
+        return advice_at_ceiling(story, record, doubled, granted, *ceiling);
+    return {doubled.text() + for_its_part(record) + "."};
+}
+
+// A step's variables are its job's, so the option that srun was given is not known.
+std::string advice_for_step(const Story& story, const Record& record)
+{
+    const Memory& memory = record.memory;
+    const Bytes doubled = 2 * in_mebibytes(memory.step_limit);
+    const auto ceiling = ceiling_below(doubled, story, record);
+    const Request request{"--mem", ceiling.value_or(doubled)};
+    return format("srun {}, {}. The step's own limit was reached; the job has {}{}.", request.text(),
+                  ceiling ? "the most that a node gives" : "or twice its --mem-per-cpu if it has one",
+                  format_size(memory.job_limit),
+                  request.size * mebibyte > memory.job_limit ? ", and then needs more too" : "");
+}
+
+Strings advice_for_peak(const Story& story, const Record& record)
+{
+    const Memory& memory = record.memory;
+    if (memory.peak < memory.allocated * 3 / 2)
+        return advice_for_job(story, record, memory.allocated);
+    const Bytes peak = in_mebibytes(memory.peak);
+    if (const auto ceiling = ceiling_below(2 * peak, story, record))
+        return advice_at_ceiling(story, record, {"--mem", 2 * peak}, peak, *ceiling);
+    return {format("Ask for well over {} for each node.", format_size(memory.peak))};
+}
+
+} // namespace swhy::rules
