@@ -16,25 +16,24 @@ struct SlurmStep {
     std::optional<std::uint32_t> cancelled_by;
 };
 
-// MaxMemPerNode or MaxMemPerCPU.
-struct MemoryLimit {
-    Bytes size = 0;
-    bool per_cpu = false;
+// The accounts or QOS that a partition takes. An empty list restricts nothing.
+struct Admission {
+    Strings allowed;
+    Strings denied;
 };
 
 // The largest job that a partition takes. An absent limit is none.
 struct Partition {
     std::string name;
-    bool up = true;
+    bool open = true; // Up, shown to the user, and neither for root nor for reservations alone.
     std::optional<Seconds> most_time;
     std::uint32_t fewest_nodes = 0;
     std::uint32_t most_nodes = 0; // By its limit, or by its size.
     std::uint32_t cpus = 0;
-    std::optional<MemoryLimit> memory_limit; // It sets the cluster's aside.
+    std::optional<Bytes> most_memory; // On one node, by its limit or by its largest.
+    Admission accounts;
+    Admission qos;
 };
-
-// By partition, the most memory that a job can have on one node.
-using MemoryCeilings = std::map<std::string, Bytes>;
 
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
 struct SlurmJob {
@@ -56,7 +55,9 @@ struct SlurmJob {
     std::string awaited_nodes; // For ReqNodeNotAvail: those that it asked for, or else that Slurm names.
     std::string account;
     std::string qos;
-    std::string asked_memory;      // On each node, such as "4G"; empty where it is asked for each CPU.
+    std::string reservation;
+    Bytes asked_memory = 0;        // On one node; 0 for --mem=0.
+    Bytes memory_per_cpu = 0;      // Where it is asked for in that way, as it is by default.
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
     std::uint32_t asked_cpus = 0;
     int exit_code = 0;
@@ -75,14 +76,16 @@ struct SlurmJob {
     bool accounted = false;      // Accounting was asked, and knew the job.
     bool output_guessed = false; // From sbatch's command line, which has lost its quotes, or the default.
     StringMap down_nodes;        // For NODE_FAIL, a lost step or awaited_nodes: those that are down, and why.
-    std::vector<Partition> partitions; // Those that the user sees, where it does not fit its own.
 
-    bool misfits_partition() const
+    // Slurm also blames the nodes where it is the partition that gives too few of them.
+    bool may_misfit_partition() const
     {
-        return state == "PENDING" && (reason == "PartitionTimeLimit" || reason == "PartitionNodeLimit" ||
-                                      reason == "PartitionConfig");
+        return state == "PENDING" &&
+               (reason == "PartitionTimeLimit" || reason == "PartitionNodeLimit" ||
+                reason == "PartitionConfig" || reason == "MaxMemPerLimit" || reason == "BadConstraints" ||
+                reason.starts_with("Nodes") || is_not_admitted());
     }
-    bool asks_too_much_memory() const { return state == "PENDING" && reason == "MaxMemPerLimit"; }
+    bool is_not_admitted() const { return contains(reason, "permitted") || reason.ends_with("NotAllowed"); }
     // Slurm then sets a status of 1, which its commands show as SIGHUP.
     bool failed_without_nodes() const
     {
@@ -106,7 +109,7 @@ struct Evidence {
     std::optional<SlurmJob> slurm;
     Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
     std::vector<LogTail> logs;
-    MemoryCeilings memory_ceilings; // Only for a job that ran out of memory, or asks for too much.
+    std::vector<Partition> partitions; // Only if it ran out of memory, or may not fit its own.
     Strings missing;
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 

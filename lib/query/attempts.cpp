@@ -119,10 +119,8 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     if (part.het_offset.value_or(0) > 0)
         facts.output = facts.error_output = "";
     latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
-    if (facts.misfits_partition())
-        facts.partitions = session_.partitions(slurm_cluster());
-    if (facts.asks_too_much_memory())
-        latest.memory_ceilings = memory_ceilings();
+    if (facts.may_misfit_partition())
+        latest.partitions = partitions();
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
     const bool lost_a_node =
         facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost);

@@ -372,9 +372,9 @@ bool Job::consult_accounting()
     return any;
 }
 
-MemoryCeilings Job::memory_ceilings()
+std::vector<Partition> Job::partitions()
 {
-    return ask_slurm_ ? session_.memory_ceilings(slurm_cluster()) : MemoryCeilings();
+    return ask_slurm_ ? session_.partitions(slurm_cluster()) : std::vector<Partition>();
 }
 
 std::string Job::slurm_cluster() const

@@ -45,7 +45,7 @@ public:
     // load() does this; it is needed again after consult_accounting().
     void attach_view(const Part& part, Attempts& attempts);
     // Of the cluster where it ran, as they are now.
-    MemoryCeilings memory_ceilings();
+    std::vector<Partition> partitions();
     // Adds to `missing` what of the owner's records is out of reach.
     void admit_unsearched();
 

@@ -131,8 +131,8 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
     }
     if (const Kind kind = outcome.verdict.cause.kind;
         (kind == Kind::oom_limit || kind == Kind::oom_polled) && !evidence.records.empty()) {
-        evidence.memory_ceilings = job.memory_ceilings();
-        if (!evidence.memory_ceilings.empty())
+        evidence.partitions = job.partitions();
+        if (!evidence.partitions.empty())
             outcome.verdict = diagnose(evidence);
     }
     for (const Evidence& earlier : attempts.earlier)

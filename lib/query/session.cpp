@@ -115,8 +115,7 @@ slurm::Jobs Session::controller(const std::string& cluster, std::uint32_t id, st
         // The queue has no numbers. They are fetched for the first job, and wherever they may change the
         // reason.
         const bool is_plain_wait = std::all_of(brief.begin(), brief.end(), [](const slurm::Job& job) {
-            return job.facts.state == "PENDING" && !job.facts.misfits_partition() &&
-                   !job.facts.asks_too_much_memory();
+            return job.facts.state == "PENDING" && !job.facts.may_misfit_partition();
         });
         const bool waits = in_hand == 0 && !brief.empty() && brief[0].facts.state == "PENDING";
         if (brief.empty() || (in_hand == 0 && is_plain_wait && controller_calls_ > 0))
@@ -146,14 +145,6 @@ const std::vector<Partition>& Session::partitions(const std::string& cluster)
     const auto [entry, added] = partitions_.try_emplace(cluster);
     if (const auto slurm = client(cluster, 1); added && slurm && !controller_problem)
         entry->second = slurm->partitions();
-    return entry->second;
-}
-
-const MemoryCeilings& Session::memory_ceilings(const std::string& cluster)
-{
-    const auto [entry, added] = memory_ceilings_.try_emplace(cluster);
-    if (const auto slurm = client(cluster, 1); added && slurm)
-        entry->second = slurm->memory_ceilings(partitions(cluster));
     return entry->second;
 }
 

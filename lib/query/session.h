@@ -39,7 +39,6 @@ public:
     slurm::Jobs controller(const std::string& cluster, std::uint32_t id, std::size_t in_hand);
     slurm::Jobs accounting(const std::string& cluster, std::uint32_t id, std::size_t in_hand);
     const std::vector<Partition>& partitions(const std::string& cluster);
-    const MemoryCeilings& memory_ceilings(const std::string& cluster);
     StringMap down_nodes(const std::string& cluster, const std::string& nodes);
     // user()'s jobs. From then on the controller is asked only about those that it knows.
     const slurm::Jobs& queue(std::size_t in_hand);
@@ -56,8 +55,7 @@ private:
     std::map<Owner, store::Claims> claims_;
     std::map<Owner, std::vector<store::Area>> areas_;
     std::map<Owner, Strings> barriers_;
-    std::map<std::string, std::vector<Partition>> partitions_; // By cluster, like the next.
-    std::map<std::string, MemoryCeilings> memory_ceilings_;
+    std::map<std::string, std::vector<Partition>> partitions_; // By cluster.
     std::optional<slurm::Jobs> queue_;
     std::vector<std::uint32_t> expected_;
     std::optional<slurm::Jobs> accounted_;

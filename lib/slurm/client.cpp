@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/process.h"
+#include "slurm/partitions.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -134,18 +135,17 @@ StringMap Client::down_nodes(const std::string& nodes) const
 
 std::vector<Partition> Client::partitions() const
 {
-    return parse_partitions(ask({"scontrol", "--oneliner", "show", "partition"}).value_or(""));
-}
-
-MemoryCeilings Client::memory_ceilings(const std::vector<Partition>& partitions) const
-{
-    if (partitions.empty())
+    // Without --all, Slurm leaves out those that are hidden, or closed to the caller's groups.
+    const auto shown = ask({"scontrol", "--oneliner", "show", "partition"});
+    const auto all = shown ? ask({"scontrol", "--all", "--oneliner", "show", "partition"}) : shown;
+    if (!all)
         return {};
     // sinfo would not tell MemSpecLimit.
-    const auto nodes = ask({"scontrol", "--oneliner", "show", "nodes"});
-    if (!nodes)
-        return {};
-    return parse_memory_ceilings(*nodes, partitions, settings().value_or({}));
+    const auto nodes = ask({"scontrol", "--all", "--oneliner", "show", "nodes"});
+    auto found = parse_partitions(*all, nodes ? *nodes : "", nodes ? settings().value_or({}) : StringMap());
+    for (Partition& partition : found)
+        partition.open &= contains(*shown, format("PartitionName={} ", partition.name));
+    return found;
 }
 
 Result<StringMap> Client::settings() const

@@ -24,10 +24,8 @@ struct Client {
     Result<Jobs> history(std::uint32_t user, UnixMillis since) const;
     // Which of these nodes are down or drained, and why.
     StringMap down_nodes(const std::string& nodes) const;
-    // Those that are not hidden from the caller; none if Slurm does not answer.
+    // None if Slurm does not answer.
     std::vector<Partition> partitions() const;
-    // Of these partitions; none if Slurm does not answer.
-    MemoryCeilings memory_ceilings(const std::vector<Partition>& partitions) const;
     // `scontrol show config`.
     Result<StringMap> settings() const;
 };

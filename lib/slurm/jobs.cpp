@@ -3,25 +3,12 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "slurm/file_pattern.h"
+#include "slurm/row.h"
 
 #include <algorithm>
 
 namespace swhy::slurm {
 namespace {
-
-using Row = std::map<std::string_view, std::string_view>;
-
-std::string_view get(const Row& row, std::string_view key)
-{
-    const auto found = row.find(key);
-    const std::string_view value = found == row.end() ? "" : found->second;
-    return value == "(null)" || value == "None" || value == "None assigned" || value == "N/A" ? "" : value;
-}
-
-std::optional<std::uint32_t> number(std::string_view text)
-{
-    return parse_integer<std::uint32_t>(text);
-}
 
 // "2", or "2-4" while it is pending.
 std::uint32_t least_of(std::string_view range)
@@ -29,20 +16,16 @@ std::uint32_t least_of(std::string_view range)
     return number(range.substr(0, range.find('-'))).value_or(0);
 }
 
-// In MiB, with 0 or UNLIMITED for none.
-std::optional<Bytes> memory_size(std::string_view text)
+// The least that one of its nodes must give. Slurm may spread the CPUs over as many nodes as the job allows.
+Bytes memory_on_a_node(const Row& row)
 {
-    const Bytes size = number(text).value_or(0);
-    return size > 0 ? std::optional(size * mebibyte) : std::nullopt;
-}
-
-std::optional<MemoryLimit> memory_limit(std::string_view per_node, std::string_view per_cpu)
-{
-    if (const auto size = memory_size(per_node))
-        return MemoryLimit{*size, false};
-    if (const auto size = memory_size(per_cpu))
-        return MemoryLimit{*size, true};
-    return std::nullopt;
+    if (row.contains("MinMemoryNode"))
+        return memory_size(get(row, "MinMemoryNode"));
+    const Bytes cpus = least_of(get(row, "NumCPUs"));
+    const Bytes most_nodes = number(after(get(row, "NumNodes"), "-")).value_or(0);
+    const Bytes share = most_nodes > 0 ? (cpus + most_nodes - 1) / most_nodes : 0;
+    return memory_size(get(row, "MinMemoryCPU")) *
+           std::max<Bytes>(share, number(get(row, "MinCPUsNode")).value_or(1));
 }
 
 // The client sets SLURM_TIME_FORMAT=%s.
@@ -58,32 +41,6 @@ void take_outcome(std::string_view state, std::string_view exit_code, Outcome& o
     outcome.cancelled_by = number(after(state, "CANCELLED by "));
     outcome.exit_code = parse_integer<int>(exit_code.substr(0, exit_code.find(':'))).value_or(0);
     outcome.signal = parse_integer<int>(after(exit_code, ":")).value_or(0);
-}
-
-// A value that can hold spaces is the last on its line, and is returned, since it can hold line breaks too.
-// A key counts once, so that a comment cannot overwrite what came before it.
-std::string_view* take_line(std::string_view line, Row& row)
-{
-    static constexpr std::string_view to_the_end[] = {"JobName",       "Command",   "WorkDir", "StdErr",
-                                                      "StdIn",         "StdOut",    "Comment", "AdminComment",
-                                                      "SystemComment", "SubmitLine"};
-    for (line = trim(line); !line.empty(); line = trim(line)) {
-        const std::size_t equals = line.find_first_of("= ");
-        if (equals == std::string_view::npos)
-            break;
-        const std::string_view key = line.substr(0, equals);
-        const bool has_value = line[equals] == '=';
-        line.remove_prefix(equals + 1);
-        if (!has_value)
-            continue;
-        const bool whole =
-            std::find(std::begin(to_the_end), std::end(to_the_end), key) != std::end(to_the_end);
-        const std::string_view value = whole ? line : line.substr(0, line.find(' '));
-        if (const auto [entry, added] = row.emplace(key, value); whole && added)
-            return &entry->second;
-        line.remove_prefix(value.size());
-    }
-    return nullptr;
 }
 
 std::optional<Job> controller_job(const Row& row)
@@ -116,7 +73,9 @@ std::optional<Job> controller_job(const Row& row)
     facts.account = get(row, "Account");
     facts.qos = get(row, "QOS");
     facts.least_time = parse_duration(get(row, "TimeMin"));
-    facts.asked_memory = get(row, "MinMemoryNode");
+    facts.asked_memory = memory_on_a_node(row);
+    facts.memory_per_cpu = memory_size(get(row, "MinMemoryCPU"));
+    facts.reservation = get(row, "Reservation");
     facts.asked_nodes = least_of(get(row, "NumNodes"));
     facts.asked_cpus = least_of(get(row, "NumCPUs"));
     facts.restarts = number(get(row, "Restarts")).value_or(0);
@@ -360,59 +319,6 @@ Jobs parse_accounting(std::string_view text)
             add_step(row, jobs.back());
     }
     return jobs;
-}
-
-std::vector<Partition> parse_partitions(std::string_view text)
-{
-    std::vector<Partition> partitions;
-    for (const std::string_view line : split(text, '\n')) {
-        Row row;
-        take_line(line, row);
-        const auto size = number(get(row, "TotalNodes"));
-        if (!size || get(row, "PartitionName").empty())
-            continue;
-        partitions.push_back(
-            {.name = std::string(get(row, "PartitionName")),
-             .up = get(row, "State") == "UP",
-             .most_time = parse_duration(get(row, "MaxTime")),
-             .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
-             .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
-             .cpus = number(get(row, "TotalCPUs")).value_or(0),
-             .memory_limit = memory_limit(get(row, "MaxMemPerNode"), get(row, "MaxMemPerCPU"))});
-    }
-    return partitions;
-}
-
-MemoryCeilings parse_memory_ceilings(std::string_view text, const std::vector<Partition>& partitions,
-                                     const StringMap& settings)
-{
-    const auto for_all = memory_limit(lookup(settings, "MaxMemPerNode"), lookup(settings, "MaxMemPerCPU"));
-    std::map<std::string_view, std::optional<MemoryLimit>> limits;
-    for (const Partition& partition : partitions)
-        if (partition.up)
-            limits[partition.name] = partition.memory_limit ? partition.memory_limit : for_all;
-
-    MemoryCeilings ceilings;
-    for (const std::string_view line : split(text, '\n')) {
-        Row row;
-        take_line(line, row);
-        const Bytes real = memory_size(get(row, "RealMemory")).value_or(0);
-        const Bytes usable = real - std::min(real, memory_size(get(row, "MemSpecLimit")).value_or(0));
-        // Under MaxMemPerCPU, Slurm adds CPUs to a job until they cover its memory.
-        const Bytes cpus = number(get(row, "CPUEfctv")).value_or(0);
-        for (const std::string_view name : split(get(row, "Partitions"), ',')) {
-            const auto found = limits.find(name);
-            if (found == limits.end())
-                continue;
-            const MemoryLimit limit = found->second.value_or(MemoryLimit{usable, false});
-            if (const Bytes given = std::min(usable, limit.per_cpu ? limit.size * cpus : limit.size);
-                given > 0) {
-                Bytes& ceiling = ceilings[std::string(name)];
-                ceiling = std::max(ceiling, given);
-            }
-        }
-    }
-    return ceilings;
 }
 
 const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";

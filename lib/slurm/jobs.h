@@ -30,11 +30,6 @@ inline constexpr char column_mark = '\x1f';
 Jobs parse_controller(std::string_view text);
 // sacct, with its headings, and with `column_mark` between columns.
 Jobs parse_accounting(std::string_view text);
-// `scontrol --oneliner show partition`.
-std::vector<Partition> parse_partitions(std::string_view text);
-// `scontrol --oneliner show nodes`, for those of `partitions` that are up. `settings` are slurm.conf's.
-MemoryCeilings parse_memory_ceilings(std::string_view text, const std::vector<Partition>& partitions,
-                                     const StringMap& settings);
 // squeue with `queue_format`: only ids, owner, submission, state, reason and name.
 Jobs parse_queue(std::string_view text);
 extern const char* const queue_format;

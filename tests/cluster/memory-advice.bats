@@ -9,7 +9,12 @@ setup_file() {
     on login 'scontrol create PartitionName=narrow Nodes=n[1-3] MaxMemPerNode=200
         scontrol create PartitionName=roomy Nodes=n[1-3] MaxMemPerNode=600
         scontrol create PartitionName=vast Nodes=n[1-3] MaxMemPerNode=3000
-        scontrol create PartitionName=closed Nodes=n[1-3] MaxMemPerNode=500 State=DOWN'
+        scontrol create PartitionName=closed Nodes=n[1-3] MaxMemPerNode=500 State=DOWN
+        scontrol create PartitionName=hidden Nodes=n[1-3] MaxMemPerNode=510 Hidden=YES
+        scontrol create PartitionName=bobs Nodes=n[1-3] MaxMemPerNode=520 AllowGroups=bob
+        scontrol create PartitionName=roots Nodes=n[1-3] MaxMemPerNode=530 RootOnly=YES
+        scontrol create PartitionName=labs Nodes=n[1-3] MaxMemPerNode=540 AllowAccounts=lab
+        scontrol create PartitionName=pair Nodes=n[1-3] MaxMemPerNode=550 MinNodes=2 MaxTime=2'
 }
 
 advice() { verdict ".cause.advice[$1]"; }
@@ -19,7 +24,7 @@ advice() { verdict ".cause.advice[$1]"; }
     assert_equal "$(verdict '.cause.advice | join(" ")')" --mem=200M.
 }
 
-@test "the advice stops at the partition's limit, and names the smallest partition that gives more" {
+@test "the advice stops at the partition's limit, and names the smallest partition that would give more" {
     run_job -p narrow --mem=160M 'hog 900'
     assert_equal "$(advice 0)" '--mem=200M. That is the most that a node of partition narrow gives.'
     assert_matches "$(advice 1)" '^Or --partition=roomy --mem=320M, if'
@@ -51,17 +56,37 @@ advice() { verdict ".cause.advice[$1]"; }
 @test "a job that waits for more memory than it may have is told how much it may" {
     submit --mem=1G true
     eventually 30 on login "squeue -h -j $JOB -o %r | grep -q MaxMemPerLimit"
-    assert_cause_names 'asks for 1G on each node, and partition main gives at most 300 MiB' 'more in roomy \(600 MiB\) and vast'
+    assert_cause_names 'asks for 1.* GiB on a node, and partition main gives at most 300 MiB' 'would fit vast\.'
     assert_equal "$(alice swhy --json | jq .cause)" "$(verdict .cause)"
     alice "$(advice 0 | grep -oP '`\K[^`]+(?=`)')"
     wait_job
 }
 
-@test "a request for each CPU is replaced, or doubled on more nodes" {
+@test "memory that a job asks for by default is counted too" {
+    submit -p narrow -N1 -n4 true
+    eventually 30 on login "squeue -h -j $JOB -o %r | grep -q MaxMemPerLimit"
+    assert_cause_names 'asks for 800 MiB on a node, at 200 MiB for each CPU, and partition narrow gives at most 200'
+    alice "$(advice 0 | grep -oP '`\K[^`]+(?=`)')"
+    wait_job
+}
+
+@test "another partition must fit the job's time and nodes" {
+    run_job -p narrow -N2 -t 2 --mem=200M 'hog 900'
+    assert_matches "$(advice 1)" '^Or --partition=pair '
+    run_job -p narrow -N2 -t 3 --mem=200M 'hog 900'
+    assert_matches "$(advice 1)" '^Or --partition=roomy '
+}
+
+@test "a hidden partition's limit holds for a job that ran in it" {
+    run_job -p hidden --mem=400M 'hog 900'
+    assert_matches "$(advice 0)" '^--mem=510M\. .* partition hidden'
+}
+
+@test "a request for each CPU is replaced" {
     run_job -p narrow -N1 -n2 --mem-per-cpu=80M 'srun hog 900'
     assert_matches "$(advice 0)" '^--mem=200M in place of --mem-per-cpu\.'
-    assert_matches "$(advice 2)" 'more nodes .* and --mem-per-cpu=160M\.$'
-    run_job -p narrow -N2 -n2 --mem-per-cpu=160M true
+    assert_matches "$(advice 2)" 'more nodes.* with --mem=200M in place of'
+    run_job -p narrow -N2 -n2 --mem=200M true
 }
 
 @test "a step is not told to ask for more than a node gives" {

@@ -13,7 +13,8 @@ setup_file() {
     cluster restart slurmctld 3>&-
     on login 'scontrol create PartitionName=small Nodes=n[1-2] MaxNodes=1 MaxTime=10
         scontrol create PartitionName=wide Nodes=n[1-3] MinNodes=3 MaxTime=20
-        scontrol create PartitionName=secret Nodes=n[1-3] Hidden=YES'
+        scontrol create PartitionName=secret Nodes=n[1-3] Hidden=YES
+        scontrol create PartitionName=others Nodes=n[1-3] DenyAccounts=lab'
     eventually 30 alice 'sbatch --test-only --qos=single --wrap true 2>/dev/null'
 }
 
@@ -121,4 +122,30 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     waits_for Dependency --dependency="afterok:$first"
     assert_cause_names "Its dependency is afterok:$first"
     assert_equal "$(alice swhy --json | jq .cause)" "$(verdict .cause)"
+}
+
+@test "a job that its partition does not admit is offered those that do" {
+    waits_for "Job's account" -p others -t 60
+    assert_cause_names 'account is lab, and it was sent to others' 'fit main and urgent\.'
+    alice "$(advised Partition=)"
+    wait_job
+}
+
+@test "a job that waits for its reservation names it" {
+    on login scontrol create reservation=later starttime=now+30minutes duration=30 user=alice nodes=n1
+    waits_for Reservation --reservation=later -t 5
+    assert_matches "$(alice "$(advised reservation)")" ReservationName=later
+    alice scancel "$JOB"
+    eventually 30 on login scontrol delete reservation=later
+}
+
+@test "a request that gave up on a busy cluster is told so" {
+    submit -N3 --exclusive 'sleep 99'
+    wait_running
+    run alice srun -J at-once --immediate true
+    JOB=$(on login squeue -h -t all -n at-once -o %A)
+    assert_cause_names 'turned it away' 'with --immediate, where none are free'
+    run alice srun -J soon --immediate=2 true
+    JOB=$(on login squeue -h -t all -n soon -o %A)
+    assert_cause_names 'still waiting in the queue' 'its --immediate runs out'
 }

@@ -5,6 +5,7 @@
 #include "query/fold.h"
 #include "query/secrets.h"
 #include "slurm/jobs.h"
+#include "slurm/partitions.h"
 #include "store/journal.h"
 #include "store/read.h"
 
@@ -74,12 +75,8 @@ void fuzz_specs(std::string_view text)
 void fuzz_slurm(std::string_view text)
 {
     for (const auto parse : {slurm::parse_controller, slurm::parse_accounting, slurm::parse_queue})
-        for (slurm::Job& job : parse(text)) {
-            job.facts.partitions = slurm::parse_partitions(text);
-            answer({.job = "1",
-                    .slurm = job.facts,
-                    .memory_ceilings = slurm::parse_memory_ceilings(text, job.facts.partitions, {})});
-        }
+        for (const slurm::Job& job : parse(text))
+            answer({.job = "1", .slurm = job.facts, .partitions = slurm::parse_partitions(text, text, {})});
 }
 
 } // namespace

@@ -1,6 +1,8 @@
 #include "base/file.h"
 #include "query/options.h"
 #include "slurm/jobs.h"
+#include "slurm/partitions.h"
+#include "slurm/row.h"
 #include "tests/unit/unit.h"
 
 #include <algorithm>
@@ -103,20 +105,32 @@ TEST(a_row_that_accounting_made_up_is_told_from_a_job_of_roots)
 
 TEST(a_partition_gives_what_its_largest_node_leaves_to_jobs)
 {
-    const auto partitions =
-        slurm::parse_partitions("PartitionName=all State=UP TotalNodes=2 MaxMemPerNode=UNLIMITED\n"
-                                "PartitionName=thin State=UP TotalNodes=1 MaxMemPerNode=9000\n"
-                                "PartitionName=by-cpu State=UP TotalNodes=1 MaxMemPerCPU=100\n"
-                                "PartitionName=shut State=DOWN TotalNodes=1 MaxMemPerNode=UNLIMITED\n");
+    const char* partitions = "PartitionName=all TotalNodes=2 MaxMemPerNode=UNLIMITED\n"
+                             "PartitionName=thin TotalNodes=1 MaxMemPerNode=9000\n"
+                             "PartitionName=by-cpu TotalNodes=1 MaxMemPerCPU=100\n"
+                             "PartitionName=empty TotalNodes=0 MaxMemPerNode=500\n";
     const char* nodes = "NodeName=a CPUEfctv=30 CPUTot=32 OS=Linux 6.1 #1 SMP RealMemory=8000 "
-                        "MemSpecLimit=500 Partitions=all,by-cpu,shut\n"
+                        "MemSpecLimit=500 Partitions=all,by-cpu\n"
                         "NodeName=b RealMemory=4000 Partitions=all,thin Reason=fan RealMemory=99999\n";
-    EXPECT(
-        slurm::parse_memory_ceilings(nodes, partitions, {{"MaxMemPerNode", "UNLIMITED"}}) ==
-        (MemoryCeilings{{"all", 7500 * mebibyte}, {"by-cpu", 3000 * mebibyte}, {"thin", 4000 * mebibyte}}));
-    EXPECT(
-        slurm::parse_memory_ceilings(nodes, partitions, {{"MaxMemPerNode", "1000"}}) ==
-        (MemoryCeilings{{"all", 1000 * mebibyte}, {"by-cpu", 3000 * mebibyte}, {"thin", 4000 * mebibyte}}));
+    const auto mebibytes_under = [&](const char* cluster_limit) {
+        Indexes sizes;
+        for (const Partition& partition :
+             slurm::parse_partitions(partitions, nodes, {{"MaxMemPerNode", cluster_limit}}))
+            sizes.push_back(static_cast<std::uint32_t>(partition.most_memory.value_or(0) / mebibyte));
+        return sizes;
+    };
+    EXPECT_EQ(mebibytes_under("UNLIMITED"), (Indexes{7500, 4000, 3000, 0}));
+    EXPECT_EQ(mebibytes_under("1000"), (Indexes{1000, 4000, 3000, 0}));
+}
+
+TEST(memory_is_read_in_slurm_s_units)
+{
+    EXPECT_EQ(slurm::memory_size("200"), 200 * mebibyte);
+    EXPECT_EQ(slurm::memory_size("200M"), 200 * mebibyte);
+    EXPECT_EQ(slurm::memory_size("1.50G"), 1536 * mebibyte);
+    EXPECT_EQ(slurm::memory_size("2T"), mebibyte * 2 * 1024 * 1024);
+    for (const char* none : {"", "0", "G", "UNLIMITED", "-1", "nan", "1e30", "4X"})
+        EXPECT_EQ(slurm::memory_size(none), 0);
 }
 
 TEST(the_queue_is_read)

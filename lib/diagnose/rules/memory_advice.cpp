@@ -1,6 +1,8 @@
 #include "diagnose/rules/memory_advice.h"
 
 #include "base/format.h"
+#include "base/hostlist.h"
+#include "diagnose/partition_fit.h"
 
 #include <algorithm>
 
@@ -56,11 +58,10 @@ Request doubled_request(const Record& record, Bytes limit)
 // The most that a node of the job's partition gives, if that is known to be less than `wanted`.
 std::optional<Bytes> ceiling_below(Bytes wanted, const Story& story, const Record& record)
 {
-    const MemoryCeilings& ceilings = story.evidence.memory_ceilings;
-    const auto own = ceilings.find(record.partition);
-    if (own == ceilings.end() || in_mebibytes(own->second) >= wanted)
+    const Partition* own = find_partition(story.evidence, record.partition);
+    if (!own || !own->most_memory || in_mebibytes(*own->most_memory) >= wanted)
         return std::nullopt;
-    return in_mebibytes(own->second);
+    return in_mebibytes(*own->most_memory);
 }
 
 std::string for_its_part(const Record& record)
@@ -77,15 +78,18 @@ bool is_worth_asking(Bytes offered, Bytes too_little)
 }
 
 // The smallest partition that gives what is wanted, or else the one that comes nearest.
-std::optional<std::pair<std::string, Bytes>> roomier_partition(const Story& story, Bytes wanted, Bytes own)
+std::optional<std::pair<std::string, Bytes>> roomier_partition(const Story& story, const Record& record,
+                                                               Bytes wanted, Bytes own)
 {
+    SlurmJob again = story.slurm() ? *story.slurm() : SlurmJob();
+    again.asked_nodes = static_cast<std::uint32_t>(expand_hosts(record.job_nodes).size());
     std::optional<std::pair<std::string, Bytes>> best;
-    for (const auto& [name, ceiling] : story.evidence.memory_ceilings) {
-        const Bytes offered = in_mebibytes(ceiling);
-        if (is_worth_asking(offered, own) &&
+    for (const Partition& partition : story.evidence.partitions) {
+        const Bytes offered = in_mebibytes(partition.most_memory.value_or(0));
+        if (is_worth_asking(offered, own) && would_take(again, partition) &&
             (!best ||
              (best->second < wanted ? offered > best->second : offered >= wanted && offered < best->second)))
-            best = {name, offered};
+            best = {partition.name, offered};
     }
     return best;
 }
@@ -104,12 +108,13 @@ Strings advice_at_ceiling(const Story& story, const Record& record, const Reques
     else
         advice.push_back(format("Use less memory: a node of partition {} gives at most {}.", record.partition,
                                 format_size(ceiling * mebibyte)));
-    if (const auto other = roomier_partition(story, wanted, std::max(ceiling, too_little)))
-        advice.push_back(format("Or --partition={} {}{}{}, if you may use that partition.", other->first,
+    if (const auto other = roomier_partition(story, record, wanted, std::max(ceiling, too_little)))
+        advice.push_back(format("Or --partition={} {}{}{}, if that partition suits you.", other->first,
                                 Request{"--mem", std::min(wanted, other->second)}.text(), instead,
                                 for_its_part(record)));
-    advice.push_back(format("Or, if its work can be spread, use more nodes with fewer tasks on each{}.",
-                            doubled.is_per_node() || record.cpus < 2 ? "" : ", and " + doubled.text()));
+    advice.push_back(format(
+        "Or, if its work can be spread, use more nodes, so that each holds less{}.",
+        doubled.is_per_node() ? "" : format(", with {}{}", Request{"--mem", ceiling}.text(), instead)));
     return advice;
 }
 

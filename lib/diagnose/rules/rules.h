@@ -45,6 +45,8 @@ Finding describe_stall(const Story& story);
 
 // waiting.cpp
 Finding describe_wait(const Story& story, const SlurmJob& job);
+// For a job that was cancelled before it started.
+void add_unfinished_wait(const Story& story, Finding& cause);
 std::optional<Finding> turned_away(const Story& story);
 
 // script_end.cpp

@@ -184,6 +184,8 @@ Finding requested(const Story& story, const Stop& stop)
         cause.evidence.push_back(format("Somebody cancelled {}{}{}.", name_of_stopped(stop),
                                         after_how_long(story, stop),
                                         stop.step.empty() ? "" : ", with scancel or by ending its srun"));
+    if (!lost_its_dependency(story))
+        add_unfinished_wait(story, cause);
     if (lost_its_dependency(story)) {
         cause.evidence.emplace_back("It could never have started: a job that it depends on did not end as "
                                     "--dependency requires.");

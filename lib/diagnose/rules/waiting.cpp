@@ -1,6 +1,7 @@
 // Why a job is still in the queue, or never got out of it.
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/partition_fit.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
@@ -9,8 +10,6 @@
 
 namespace swhy::rules {
 namespace {
-
-constexpr std::size_t most_named = 5; // Partitions.
 
 // Slurm has some 170 names for these, such as QOSMaxGRESPerJob, all built from the same few parts.
 std::string meaning_of_limit(std::string_view reason)
@@ -105,103 +104,65 @@ void add_accounting_limit(const SlurmJob& job, Finding& cause)
                               "`scontrol show assoc_mgr flags=qos` what is used of them.");
 }
 
-// The time that it cannot do without; absent if that is unlimited.
-std::optional<Seconds> needed_time(const SlurmJob& job)
-{
-    return job.least_time ? job.least_time : job.time_limit;
-}
-
-// A job that names no time is also shown as unlimited, until it has a partition.
-bool is_too_long(const SlurmJob& job, const Partition& partition)
-{
-    const auto needed = needed_time(job);
-    return partition.most_time &&
-           (needed ? *needed > *partition.most_time : job.reason == "PartitionTimeLimit");
-}
-
-// Slurm names one misfit, and the next only once that is mended.
-Strings misfits(const SlurmJob& job, const Partition& partition)
-{
-    Strings found;
-    if (is_too_long(job, partition))
-        found.push_back(
-            format("It asks for {}, and partition {} allows {}.",
-                   needed_time(job) ? format_duration(needed_time(job).value_or(0)) : "unlimited time",
-                   partition.name, format_duration(partition.most_time.value_or(0))));
-    if (job.asked_cpus > partition.cpus)
-        found.push_back(format("It asks for {}, and partition {} has {}.",
-                               format_count(job.asked_cpus, "CPU"), partition.name, partition.cpus));
-    else if (job.asked_nodes > partition.most_nodes)
-        found.push_back(format("It needs {}, and partition {} gives a job at most {}.",
-                               format_count(job.asked_nodes, "node"), partition.name, partition.most_nodes));
-    else if (job.asked_nodes < partition.fewest_nodes)
-        found.push_back(format("It asks for {}, and partition {} demands at least {}.",
-                               format_count(job.asked_nodes, "node"), partition.name,
-                               partition.fewest_nodes));
-    return found;
-}
-
 std::string advice_to_compare(const std::string& id)
 {
     return format(
         "Compare `scontrol show job {}` with `scontrol show partition`, and submit a job that fits.", id);
 }
 
-void add_misfits(const std::string& id, const SlurmJob& job, Finding& cause)
+void offer_partitions(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
-    const auto names = split(job.partition, ',');
+    constexpr std::size_t most_named = 3; // So that the command fits on a line.
+    const auto own = split(job.partition, ',');
     Strings fitting;
-    std::optional<Seconds> longest; // In a partition where time is all that stands in its way.
-    bool measured = false;
-    for (const Partition& partition : job.partitions) {
-        const Strings found = misfits(job, partition);
-        if (std::find(names.begin(), names.end(), partition.name) == names.end()) {
-            if (found.empty() && partition.up)
-                fitting.push_back(partition.name);
-            continue;
-        }
-        measured |= !found.empty();
-        cause.evidence.insert(cause.evidence.end(), found.begin(), found.end());
-        if (found.size() == 1 && is_too_long(job, partition))
-            longest = std::max(longest, partition.most_time);
-    }
-    if (longest)
-        cause.advice.push_back(format("If {} will do: `scontrol update JobId={} TimeLimit={}`.",
-                                      format_duration(*longest), id,
-                                      static_cast<std::int64_t>(*longest / 60)));
-    // Otherwise it lacks something that is not compared here, and may lack that elsewhere too.
-    if (measured && !fitting.empty()) {
-        fitting.resize(std::min(fitting.size(), most_named));
-        cause.advice.push_back(
-            format("Its time and size fit {}. If you may use {}: `scontrol update JobId={} Partition={}`.",
-                   join_and(fitting), fitting.size() == 1 ? "that" : "them", id, join(fitting, ",")));
-    }
-    if (!measured && job.least_time && job.reason == "PartitionTimeLimit")
-        cause.summary = "pending: Slurm has yet to shorten its time, as --time-min allows";
-    else if (cause.advice.empty())
-        cause.advice.push_back(advice_to_compare(id));
+    for (const Partition& partition : evidence.partitions)
+        if (fitting.size() < most_named && would_take(job, partition) &&
+            std::find(own.begin(), own.end(), partition.name) == own.end())
+            fitting.push_back(partition.name);
+    if (!fitting.empty())
+        cause.advice.push_back(format("It would fit {}. If {} you: `scontrol update JobId={} Partition={}`.",
+                                      join_and(fitting), fitting.size() == 1 ? "that suits" : "they suit",
+                                      evidence.job, join(fitting, ",")));
 }
 
-void add_memory_limit(const std::string& id, const SlurmJob& job, const MemoryCeilings& ceilings,
-                      Finding& cause)
+// False if it misses none of the limits that are compared. It may then lack elsewhere what it lacks here.
+bool add_misfits(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
-    const auto own = ceilings.find(job.partition);
-    if (own == ceilings.end() || job.asked_memory.empty()) {
-        cause.advice.push_back(advice_to_compare(id));
-        return;
+    std::optional<Seconds> longest; // In a partition where that is all that stands in its way, like the next.
+    std::optional<Bytes> largest;
+    for (const std::string_view name : split(job.partition, ',')) {
+        const Partition* partition = find_partition(evidence, name);
+        const Strings found = partition ? misfits(job, *partition) : Strings();
+        cause.evidence.insert(cause.evidence.end(), found.begin(), found.end());
+        if (found.size() == 1 && is_too_long(job, *partition))
+            longest = std::max(longest, partition->most_time);
+        if (found.size() == 1 && is_too_large_in_memory(job, *partition))
+            largest = std::max(largest, partition->most_memory);
     }
-    const std::string most = format_size(own->second);
-    cause.evidence.push_back(format("It asks for {} on each node, and partition {} gives at most {}.",
-                                    job.asked_memory == "0" ? "all the memory" : job.asked_memory, own->first,
-                                    most));
-    cause.advice.push_back(format("If {} will do: `scontrol update JobId={} MinMemoryNode={}`.", most, id,
-                                  own->second / mebibyte));
-    Strings roomier;
-    for (const auto& [name, ceiling] : ceilings)
-        if (ceiling > own->second && roomier.size() < most_named)
-            roomier.push_back(format("{} ({})", name, format_size(ceiling)));
-    if (!roomier.empty())
-        cause.advice.push_back(format("A node gives more in {}.", join_and(roomier)));
+    if (cause.evidence.empty())
+        return false;
+    if (longest)
+        cause.advice.push_back(format("If {} will do: `scontrol update JobId={} TimeLimit={}`.",
+                                      format_duration(*longest), evidence.job,
+                                      static_cast<std::int64_t>(*longest / 60)));
+    if (largest)
+        cause.advice.push_back(format("If {} will do: `scontrol update JobId={} MinMemoryNode={}`.",
+                                      format_size(*largest), evidence.job, *largest / mebibyte));
+    offer_partitions(evidence, job, cause);
+    if (cause.advice.empty())
+        cause.advice.push_back(advice_to_compare(evidence.job));
+    return true;
+}
+
+void add_refusal(const Evidence& evidence, const SlurmJob& job, Finding& cause)
+{
+    const bool of_qos = contains(job.reason, "QOS");
+    if (const std::string& name = of_qos ? job.qos : job.account; !name.empty())
+        cause.evidence.push_back(
+            format("Its {} is {}, and it was sent to {}.", of_qos ? "QOS" : "account", name, job.partition));
+    offer_partitions(evidence, job, cause);
+    if (cause.advice.empty())
+        cause.advice.push_back(advice_to_compare(evidence.job));
 }
 
 // Of a drained node, newer releases of Slurm say that it "may be reserved for other job".
@@ -222,12 +183,20 @@ void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cau
     const std::string& reason = job.reason;
     if (is_accounting_limit(reason))
         add_accounting_limit(job, cause);
-    else if (job.misfits_partition() && job.from_controller())
-        add_misfits(id, job, cause);
-    else if (job.asks_too_much_memory())
-        add_memory_limit(id, job, evidence.memory_ceilings, cause);
-    else if (reason == "BadConstraints" || contains(reason, "permitted") || reason.ends_with("NotAllowed"))
+    else if (job.is_not_admitted() && job.from_controller())
+        add_refusal(evidence, job, cause);
+    else if (job.may_misfit_partition() && job.from_controller() && add_misfits(evidence, job, cause)) {
+        if (reason.starts_with("Nodes") && !contains(job.partition, ","))
+            cause.summary = "pending: it does not fit its partition";
+    }
+    else if (reason == "PartitionTimeLimit" && job.least_time)
+        cause.summary = "pending: Slurm has yet to shorten its time, as --time-min allows";
+    else if (job.may_misfit_partition() && !reason.starts_with("Nodes"))
         cause.advice.push_back(advice_to_compare(id));
+    else if (reason.starts_with("Reservation") && !job.reservation.empty())
+        cause.advice.push_back(format("`scontrol show reservation {}` says when it begins and ends. The "
+                                      "job's --time must fit within that.",
+                                      job.reservation));
     else if (reason == "JobHeldUser")
         cause.advice.push_back(format("`scontrol release {}` lets it go.", id));
     else if (awaits_maintenance(reason))
@@ -235,6 +204,10 @@ void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cau
                                   "before then, it can start.");
     else if (!job.down_nodes.empty())
         add_down_nodes(job, cause);
+    else if (reason.starts_with("Nodes") || reason.starts_with("ReqNodeNotAvail"))
+        cause.advice = {"`sinfo -R` lists the nodes that are down or drained, and why.",
+                        "`scontrol show reservation` lists what is reserved. A job whose --time ends before "
+                        "a reservation begins can use its nodes."};
     else if (reason.starts_with("Partition") && !job.partition.empty())
         cause.evidence.push_back(
             format("It was sent to {}; `sinfo -s` shows which partitions are up.", job.partition));
@@ -258,6 +231,21 @@ Finding describe_wait(const Story& story, const SlurmJob& job)
     return cause;
 }
 
+void add_unfinished_wait(const Story& story, Finding& cause)
+{
+    const SlurmJob* job = story.slurm();
+    if (!job || !job->nodes.empty() || job->source == SlurmJob::Source::queue || job->restarts > 0 ||
+        !job->steps.empty() || !story.records.empty())
+        return;
+    cause.evidence.push_back(job->reason.empty()
+                                 ? "It was still waiting in the queue."
+                                 : format("It was still waiting in the queue, and Slurm's reason was: {}.",
+                                          in_words(job->reason)));
+    if (!job->batch && job->from_controller())
+        cause.evidence.emplace_back(
+            "A waiting srun or salloc cancels its job when it is ended, or when its --immediate runs out.");
+}
+
 std::optional<Finding> turned_away(const Story& story)
 {
     const SlurmJob* job = story.slurm();
@@ -265,9 +253,11 @@ std::optional<Finding> turned_away(const Story& story)
         !job->steps.empty())
         return std::nullopt;
     Finding cause{Kind::cancel_requested, Confidence::confirmed, "Slurm turned it away, and it never ran"};
-    if (!job->reason.empty())
+    // That is its reason for busy nodes too.
+    if (!job->reason.empty() && job->reason != "BadConstraints")
         cause.evidence.push_back(format("Slurm's reason is {}.", in_words(job->reason)));
-    cause.evidence.emplace_back("A request that no nodes can meet still takes a job id.");
+    cause.evidence.emplace_back(
+        "It does that where no nodes can meet a request, or, with --immediate, where none are free.");
     cause.advice.emplace_back(
         "See what sbatch, salloc or srun printed. `sinfo -o '%P %D %c %m %G %f'` shows what the nodes have.");
     return cause;

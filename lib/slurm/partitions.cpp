@@ -1,0 +1,96 @@
+#include "slurm/partitions.h"
+
+#include "slurm/jobs.h"
+#include "slurm/row.h"
+
+#include <algorithm>
+
+namespace swhy::slurm {
+namespace {
+
+struct Node {
+    Bytes memory = 0; // What it leaves to jobs.
+    std::uint32_t cpus = 0;
+};
+
+// MaxMemPerNode or MaxMemPerCPU.
+struct MemoryLimit {
+    Bytes size = 0;
+    bool per_cpu = false;
+};
+
+std::optional<MemoryLimit> memory_limit(std::string_view per_node, std::string_view per_cpu)
+{
+    if (const Bytes size = memory_size(per_node); size > 0)
+        return MemoryLimit{size, false};
+    if (const Bytes size = memory_size(per_cpu); size > 0)
+        return MemoryLimit{size, true};
+    return std::nullopt;
+}
+
+std::map<std::string_view, std::vector<Node>> nodes_by_partition(std::string_view text)
+{
+    std::map<std::string_view, std::vector<Node>> nodes;
+    for (const std::string_view line : split(text, '\n')) {
+        Row row;
+        take_line(line, row);
+        const Bytes real = memory_size(get(row, "RealMemory"));
+        const Node node{real - std::min(real, memory_size(get(row, "MemSpecLimit"))),
+                        number(get(row, "CPUEfctv")).value_or(0)};
+        for (const std::string_view name : split(get(row, "Partitions"), ','))
+            nodes[name].push_back(node);
+    }
+    return nodes;
+}
+
+// Under MaxMemPerCPU, Slurm adds CPUs to a job until they cover its memory.
+std::optional<Bytes> most_memory(const std::vector<Node>& nodes, std::optional<MemoryLimit> limit)
+{
+    Bytes most = 0;
+    for (const Node& node : nodes)
+        most = std::max(most, limit ? std::min(node.memory, limit->size * (limit->per_cpu ? node.cpus : 1))
+                                    : node.memory);
+    return most > 0 ? std::optional(most) : std::nullopt;
+}
+
+Admission admission(std::string_view allowed, std::string_view denied)
+{
+    const auto listed = [](std::string_view text) {
+        const auto names = split(text == "ALL" ? "" : text, ',');
+        return Strings(names.begin(), names.end());
+    };
+    return {listed(allowed), listed(denied)};
+}
+
+} // namespace
+
+std::vector<Partition> parse_partitions(std::string_view partitions, std::string_view nodes,
+                                        const StringMap& settings)
+{
+    auto members = nodes_by_partition(nodes);
+    const auto for_all = memory_limit(lookup(settings, "MaxMemPerNode"), lookup(settings, "MaxMemPerCPU"));
+    std::vector<Partition> found;
+    for (const std::string_view line : split(partitions, '\n')) {
+        Row row;
+        take_line(line, row);
+        const std::string_view name = get(row, "PartitionName");
+        const auto size = number(get(row, "TotalNodes"));
+        if (!size || name.empty())
+            continue;
+        // A partition's limit sets the cluster's aside, even if it is higher.
+        const auto own = memory_limit(get(row, "MaxMemPerNode"), get(row, "MaxMemPerCPU"));
+        found.push_back({.name = std::string(name),
+                         .open = get(row, "State") == "UP" && get(row, "RootOnly") != "YES" &&
+                                 get(row, "ReqResv") != "YES",
+                         .most_time = parse_duration(get(row, "MaxTime")),
+                         .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
+                         .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
+                         .cpus = number(get(row, "TotalCPUs")).value_or(0),
+                         .most_memory = most_memory(members[name], own ? own : for_all),
+                         .accounts = admission(get(row, "AllowAccounts"), get(row, "DenyAccounts")),
+                         .qos = admission(get(row, "AllowQos"), get(row, "DenyQos"))});
+    }
+    return found;
+}
+
+} // namespace swhy::slurm

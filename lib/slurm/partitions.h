@@ -1,0 +1,12 @@
+// What each partition takes, from the text of scontrol.
+#pragma once
+
+#include "diagnose/evidence.h"
+
+namespace swhy::slurm {
+
+// From `scontrol --oneliner` with `show partition` and `show nodes`, and from slurm.conf's `settings`.
+std::vector<Partition> parse_partitions(std::string_view partitions, std::string_view nodes,
+                                        const StringMap& settings);
+
+} // namespace swhy::slurm
