@@ -125,8 +125,9 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
 }
 
 @test "a job that its partition does not admit is offered those that do" {
-    waits_for "Job's account" -p others -t 60
-    assert_cause_names 'account is lab, and it was sent to others' 'fit main and urgent\.'
+    submit -p others -t 60 true
+    eventually 30 on login "squeue -h -j $JOB -o %r | grep -qE 'account|PartitionConfig'"
+    assert_cause_names 'does not allow its account' 'account is lab, and it was sent to others' 'fit main and urgent\.'
     alice "$(advised Partition=)"
     wait_job
 }

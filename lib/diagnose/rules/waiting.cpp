@@ -154,9 +154,17 @@ bool add_misfits(const Evidence& evidence, const SlurmJob& job, Finding& cause)
     return true;
 }
 
+// Newer releases of Slurm may give no more of a reason than PartitionConfig.
+bool is_denied_by_account(const Evidence& evidence, const SlurmJob& job)
+{
+    const Partition* own = find_partition(evidence, job.partition);
+    return job.reason == "PartitionConfig" && own && contains(own->accounts.denied, job.account);
+}
+
 void add_refusal(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
     const bool of_qos = contains(job.reason, "QOS");
+    cause.summary = format("pending: its partition does not allow its {}", of_qos ? "QOS" : "account");
     if (const std::string& name = of_qos ? job.qos : job.account; !name.empty())
         cause.evidence.push_back(
             format("Its {} is {}, and it was sent to {}.", of_qos ? "QOS" : "account", name, job.partition));
@@ -183,7 +191,7 @@ void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cau
     const std::string& reason = job.reason;
     if (is_accounting_limit(reason))
         add_accounting_limit(job, cause);
-    else if (job.is_not_admitted() && job.from_controller())
+    else if ((job.is_not_admitted() || is_denied_by_account(evidence, job)) && job.from_controller())
         add_refusal(evidence, job, cause);
     else if (job.may_misfit_partition() && job.from_controller() && add_misfits(evidence, job, cause)) {
         if (reason.starts_with("Nodes") && !contains(job.partition, ","))
