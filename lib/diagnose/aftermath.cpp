@@ -141,10 +141,15 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
             tell(casualty, casualty.child->program + casualty.record->key.node);
     }
     const bool job_went_on = cause.kind == Kind::none || !story.stop;
-    for (const Stop& stop : story.step_stops)
-        if (job_went_on && cause.step != stop.step && is_worth_telling(story, stop) &&
-            told.size() < most_findings && told.insert(stop.step).second)
-            found.push_back(rules::describe_stop(story_of_step(story, stop), stop));
+    for (const Stop& stop : story.step_stops) {
+        if (!job_went_on || cause.step == stop.step || told.size() >= most_findings)
+            continue;
+        // An abort that the log shows is told from its line.
+        auto abort = mpi_abort_line(story) ? std::nullopt : rules::aborted_in_silence(story, stop);
+        if ((abort || is_worth_telling(story, stop)) && told.insert(stop.step).second)
+            found.push_back(abort ? std::move(*abort)
+                                  : rules::describe_stop(story_of_step(story, stop), stop));
+    }
     if (const auto ignored = cause.kind == Kind::none ? ignored_failure(story) : std::nullopt) {
         Finding& finding = found.emplace_back(rules::describe_failure(story, *ignored));
         // What exited was a fork of the shell, under the script's own name.

@@ -150,10 +150,15 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
         assert_cause_names 'only lost a peer' MPI_Finalize
     fi
     need_pmix
-    run_job -N3 "$netif" 'srun --mpi=pmix ranks abort'
+    # Open MPI 5 prints nothing of the abort, and now and then this rank is killed first, or another fails first.
+    abort_is_told() {
+        run_job -N3 "$netif" "$1 --mpi=pmix ranks abort" &&
+            verdict "$2"' | .evidence[]' | grep -qE 'invoked on rank 1|Task 1 on n2 exited'
+    }
+    eventually 30 abort_is_told srun .cause
     assert_cause task.exit
-    # Open MPI 5 prints nothing of the abort, and now and then a rank that loses this one fails first.
-    assert_verdict '.cause | .evidence + .advice | any(test("invoked on rank 1|Task 1 on n2 exited|only lost a peer"))'
+    # Here the step may have been cancelled on purpose, as far as the script shows.
+    eventually 30 abort_is_told 'trap "exit 0" EXIT; timeout 60 srun' '.warnings[]'
 }
 
 @test "a rank that fails is named, and not the ranks that lose it" {

@@ -39,6 +39,10 @@ void admit_later_output(const Story& story, Finding& cause);
 std::optional<Finding> stopped(const Story& story);
 Finding describe_stop(const Story& story, const Stop& stop);
 
+// mpi_abort.cpp
+std::optional<Finding> aborted_by_mpi(const Story& story, const Stop& stop);
+std::optional<Finding> aborted_in_silence(const Story& story, const Stop& stop);
+
 // time_limit.cpp
 Finding describe_time_limit(const Story& story, const Stop& stop);
 Finding describe_stall(const Story& story);
