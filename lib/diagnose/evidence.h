@@ -30,7 +30,11 @@ struct Partition {
     std::uint32_t fewest_nodes = 0;
     std::uint32_t most_nodes = 0; // By its limit, or by its size.
     std::uint32_t cpus = 0;
-    std::optional<Bytes> most_memory; // On one node, by its limit or by its largest.
+    std::string nodes;
+    std::optional<std::uint32_t>
+        most_node_cpus; // On one node, by its limit or by its largest, like the next.
+    std::optional<Bytes> most_memory;
+    std::optional<Bytes> most_cpu_memory; // MaxMemPerCPU
     Admission accounts;
     Admission qos;
 };
@@ -56,10 +60,13 @@ struct SlurmJob {
     std::string account;
     std::string qos;
     std::string reservation;
+    std::string required_nodes; // --nodelist
+    std::string excluded_nodes;
     Bytes asked_memory = 0;        // On one node; 0 for --mem=0.
     Bytes memory_per_cpu = 0;      // Where it is asked for in that way, as it is by default.
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
     std::uint32_t asked_cpus = 0;
+    std::uint32_t asked_node_cpus = 0; // On one node.
     int exit_code = 0;
     int signal = 0;
     std::uint32_t restarts = 0;

@@ -1,8 +1,10 @@
 #include "diagnose/partition_fit.h"
 
 #include "base/format.h"
+#include "base/hostlist.h"
 
 #include <algorithm>
+#include <set>
 
 namespace swhy {
 namespace {
@@ -18,6 +20,24 @@ bool admits(const Admission& admission, const std::string& name)
     if (!admission.allowed.empty())
         return contains(admission.allowed, name);
     return admission.denied.empty() || (!name.empty() && !contains(admission.denied, name));
+}
+
+// With --nodelist and --exclude in mind, and each node's CPUs.
+bool has_nodes_for(const SlurmJob& job, const Partition& partition)
+{
+    if (partition.most_node_cpus &&
+        job.asked_cpus > std::uint64_t{*partition.most_node_cpus} * partition.most_nodes)
+        return false;
+    if (job.required_nodes.empty() && job.excluded_nodes.empty())
+        return true;
+    const Strings members = expand_hosts(partition.nodes);
+    std::set<std::string_view> usable(members.begin(), members.end());
+    for (const std::string& node : expand_hosts(job.excluded_nodes))
+        usable.erase(node);
+    const Strings required = expand_hosts(job.required_nodes);
+    return usable.size() >= job.asked_nodes &&
+           std::all_of(required.begin(), required.end(),
+                       [&](const std::string& node) { return usable.contains(node); });
 }
 
 } // namespace
@@ -63,6 +83,10 @@ Strings misfits(const SlurmJob& job, const Partition& partition)
         found.push_back(format("It asks for {}, and partition {} demands at least {}.",
                                format_count(job.asked_nodes, "node"), partition.name,
                                partition.fewest_nodes));
+    else if (partition.most_node_cpus && job.asked_node_cpus > *partition.most_node_cpus)
+        found.push_back(format("It asks for {} on a node, and partition {} gives at most {}.",
+                               format_count(job.asked_node_cpus, "CPU"), partition.name,
+                               *partition.most_node_cpus));
     if (is_too_large_in_memory(job, partition))
         found.push_back(format(
             "It asks for {} on a node{}, and partition {} gives at most {}.",
@@ -75,7 +99,7 @@ Strings misfits(const SlurmJob& job, const Partition& partition)
 bool would_take(const SlurmJob& job, const Partition& partition)
 {
     return partition.open && admits(partition.accounts, job.account) && admits(partition.qos, job.qos) &&
-           misfits(job, partition).empty();
+           misfits(job, partition).empty() && has_nodes_for(job, partition);
 }
 
 } // namespace swhy

@@ -113,8 +113,11 @@ void Job::attach_view(const Part& part, Attempts& attempts)
         attempts = {{.job = latest.job, .owner = owner, .only_step = target.step}};
 
     SlurmJob& facts = latest.slurm.emplace(part.slurm->facts);
-    if (!part.slurm->facts.from_controller())
-        facts.restarts = attempts.restart;
+    // Accounting does not count restarts, but a job that ran and now has no nodes went back to the queue.
+    const bool cancelled_while_requeued = facts.only_accounted() && facts.state == "CANCELLED" &&
+                                          facts.nodes.empty() && !latest.records.empty();
+    if (!facts.from_controller())
+        facts.restarts = attempts.restart + (cancelled_while_requeued ? 1 : 0);
     // Slurm names an output file for every part of a heterogeneous job, but only the first runs the script.
     if (part.het_offset.value_or(0) > 0)
         facts.output = facts.error_output = "";

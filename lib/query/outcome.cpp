@@ -44,7 +44,7 @@ bool needs_accounting(const Evidence& evidence, const Verdict& verdict)
     if (evidence.records.empty() || kind == Kind::cancel_requested || kind == Kind::unknown)
         return true;
     if (evidence.slurm)
-        return false;
+        return evidence.superseded && evidence.slurm->state == "CANCELLED";
 
     // The controller has forgotten the job. Its records are enough if they saw it end of its own accord.
     const auto saw_the_end = [](const Record& record) {

@@ -17,15 +17,12 @@ std::uint32_t least_of(std::string_view range)
 }
 
 // The least that one of its nodes must give. Slurm may spread the CPUs over as many nodes as the job allows.
-Bytes memory_on_a_node(const Row& row)
+std::uint32_t cpus_on_a_node(const Row& row)
 {
-    if (row.contains("MinMemoryNode"))
-        return memory_size(get(row, "MinMemoryNode"));
-    const Bytes cpus = least_of(get(row, "NumCPUs"));
-    const Bytes most_nodes = number(after(get(row, "NumNodes"), "-")).value_or(0);
-    const Bytes share = most_nodes > 0 ? (cpus + most_nodes - 1) / most_nodes : 0;
-    return memory_size(get(row, "MinMemoryCPU")) *
-           std::max<Bytes>(share, number(get(row, "MinCPUsNode")).value_or(1));
+    const std::uint32_t cpus = least_of(get(row, "NumCPUs"));
+    const std::uint32_t most_nodes = number(after(get(row, "NumNodes"), "-")).value_or(0);
+    const std::uint32_t share = most_nodes > 0 && cpus > 0 ? (cpus - 1) / most_nodes + 1 : 0;
+    return std::max(share, number(get(row, "MinCPUsNode")).value_or(1));
 }
 
 // The client sets SLURM_TIME_FORMAT=%s.
@@ -73,8 +70,12 @@ std::optional<Job> controller_job(const Row& row)
     facts.account = get(row, "Account");
     facts.qos = get(row, "QOS");
     facts.least_time = parse_duration(get(row, "TimeMin"));
-    facts.asked_memory = memory_on_a_node(row);
+    facts.required_nodes = get(row, "ReqNodeList");
+    facts.excluded_nodes = get(row, "ExcNodeList");
+    facts.asked_node_cpus = cpus_on_a_node(row);
     facts.memory_per_cpu = memory_size(get(row, "MinMemoryCPU"));
+    facts.asked_memory = facts.memory_per_cpu > 0 ? facts.memory_per_cpu * facts.asked_node_cpus
+                                                  : memory_size(get(row, "MinMemoryNode"));
     facts.reservation = get(row, "Reservation");
     facts.asked_nodes = least_of(get(row, "NumNodes"));
     facts.asked_cpus = least_of(get(row, "NumCPUs"));

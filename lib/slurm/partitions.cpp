@@ -44,13 +44,16 @@ std::map<std::string_view, std::vector<Node>> nodes_by_partition(std::string_vie
 }
 
 // Under MaxMemPerCPU, Slurm adds CPUs to a job until they cover its memory.
-std::optional<Bytes> most_memory(const std::vector<Node>& nodes, std::optional<MemoryLimit> limit)
+void add_node(const Node& node, std::optional<std::uint32_t> cpu_limit, std::optional<MemoryLimit> limit,
+              Partition& partition)
 {
-    Bytes most = 0;
-    for (const Node& node : nodes)
-        most = std::max(most, limit ? std::min(node.memory, limit->size * (limit->per_cpu ? node.cpus : 1))
-                                    : node.memory);
-    return most > 0 ? std::optional(most) : std::nullopt;
+    const std::uint32_t cpus = std::min(node.cpus, cpu_limit.value_or(node.cpus));
+    const Bytes memory =
+        limit ? std::min(node.memory, limit->size * (limit->per_cpu ? cpus : 1)) : node.memory;
+    if (cpus > partition.most_node_cpus.value_or(0))
+        partition.most_node_cpus = cpus;
+    if (memory > partition.most_memory.value_or(0))
+        partition.most_memory = memory;
 }
 
 Admission admission(std::string_view allowed, std::string_view denied)
@@ -79,16 +82,21 @@ std::vector<Partition> parse_partitions(std::string_view partitions, std::string
             continue;
         // A partition's limit sets the cluster's aside, even if it is higher.
         const auto own = memory_limit(get(row, "MaxMemPerNode"), get(row, "MaxMemPerCPU"));
-        found.push_back({.name = std::string(name),
-                         .open = get(row, "State") == "UP" && get(row, "RootOnly") != "YES" &&
-                                 get(row, "ReqResv") != "YES",
-                         .most_time = parse_duration(get(row, "MaxTime")),
-                         .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
-                         .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
-                         .cpus = number(get(row, "TotalCPUs")).value_or(0),
-                         .most_memory = most_memory(members[name], own ? own : for_all),
-                         .accounts = admission(get(row, "AllowAccounts"), get(row, "DenyAccounts")),
-                         .qos = admission(get(row, "AllowQos"), get(row, "DenyQos"))});
+        const auto limit = own ? own : for_all;
+        found.push_back(
+            {.name = std::string(name),
+             .open =
+                 get(row, "State") == "UP" && get(row, "RootOnly") != "YES" && get(row, "ReqResv") != "YES",
+             .most_time = parse_duration(get(row, "MaxTime")),
+             .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
+             .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
+             .cpus = number(get(row, "TotalCPUs")).value_or(0),
+             .nodes = std::string(get(row, "Nodes")),
+             .most_cpu_memory = limit && limit->per_cpu ? std::optional(limit->size) : std::nullopt,
+             .accounts = admission(get(row, "AllowAccounts"), get(row, "DenyAccounts")),
+             .qos = admission(get(row, "AllowQos"), get(row, "DenyQos"))});
+        for (const Node& node : members[name])
+            add_node(node, number(get(row, "MaxCPUsPerNode")), limit, found.back());
     }
     return found;
 }

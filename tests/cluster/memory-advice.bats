@@ -77,6 +77,25 @@ advice() { verdict ".cause.advice[$1]"; }
     assert_matches "$(advice 1)" '^Or --partition=roomy '
 }
 
+@test "another partition must have the job's nodes, and not cost it more CPUs" {
+    on login 'scontrol create PartitionName=first Nodes=n1 MaxMemPerNode=450
+        scontrol create PartitionName=costly Nodes=n[1-3] MaxMemPerCPU=26'
+    run_job -p narrow -w n3 --mem=200M 'hog 900'
+    local elsewhere
+    elsewhere=$(advice 1)
+    run_job -p narrow -w n1 --mem=200M 'hog 900'
+    assert_matches "$(advice 1)" '^Or --partition=first '
+    on login 'scontrol delete PartitionName=first; scontrol delete PartitionName=costly'
+    assert_matches "$elsewhere" '^Or --partition=roomy '
+}
+
+@test "a limit that Slurm did not apply to a request is not held against it" {
+    submit -p narrow -n2 --mem-per-cpu=150M 'hog 900'
+    within 10 job_has_left "$JOB" || skip "this Slurm does apply it"
+    [[ $(alice swhy show --json "$JOB" | jq '[.. | .allocated? // 0] | max') == $((300 << 20)) ]] || skip "this Slurm spreads the tasks"
+    assert_equal "$(advice 0)" --mem-per-cpu=300M.
+}
+
 @test "a hidden partition's limit holds for a job that ran in it" {
     run_job -p hidden --mem=400M 'hog 900'
     assert_matches "$(advice 0)" '^--mem=510M\. .* partition hidden'

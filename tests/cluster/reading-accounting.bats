@@ -108,6 +108,18 @@ END
     assert_verdict '.cause.kind == "task.exit" and .restart == 1 and .earlier_attempts[0].cause.kind == "cancel.requeued"'
 }
 
+@test "a job that was requeued and then cancelled is not said to start again" {
+    submit -w n1 'sleep 60'
+    wait_running
+    on login scontrol requeue "$JOB"
+    eventually 30 job_is PENDING
+    alice scancel "$JOB"
+    eventually 30 accounting_says "CANCELLED by $(alice id -u)"
+    assert_cause_names 'requeued, and then cancelled' 'alice cancelled it after that'
+    # For some seconds, accounting has only a stand-in for the second attempt.
+    eventually 30 forgotten_says '.cause.summary == "requeued, and then cancelled" and .cause.advice == []'
+}
+
 @test "without records, and once slurmctld has forgotten the job, accounting and the log answer" {
     submit -w n3 -J bare --array=1-3 --mem=100M '[ $SLURM_ARRAY_TASK_ID != 2 ] || exec hog 400'
     wait_job

@@ -150,3 +150,13 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     JOB=$(on login squeue -h -t all -n soon -o %A)
     assert_cause_names 'still waiting in the queue' 'its --immediate runs out'
 }
+
+@test "a partition is offered only if it has the nodes and their CPUs" {
+    on login 'scontrol create PartitionName=first Nodes=n1; scontrol create PartitionName=thin Nodes=n[1-3] MaxCPUsPerNode=2'
+    waits_for PartitionTimeLimit -p small -t 60 -w n2
+    assert_cause_names 'fit main, urgent and thin\.'
+    waits_for PartitionTimeLimit -p small -t 60 -x n1 -c4
+    assert_cause_names 'fit main and urgent\.'
+    waits_for PartitionTimeLimit -p small -t 60 -c4
+    assert_cause_names 'fit main, urgent and first\.'
+}

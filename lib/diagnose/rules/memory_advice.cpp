@@ -85,7 +85,10 @@ std::optional<std::pair<std::string, Bytes>> roomier_partition(const Story& stor
     again.asked_nodes = static_cast<std::uint32_t>(expand_hosts(record.job_nodes).size());
     std::optional<std::pair<std::string, Bytes>> best;
     for (const Partition& partition : story.evidence.partitions) {
-        const Bytes offered = in_mebibytes(partition.most_memory.value_or(0));
+        // More than its CPUs' share would cost the job more CPUs.
+        const Bytes most = partition.most_memory.value_or(0);
+        const Bytes offered = in_mebibytes(
+            partition.most_cpu_memory ? std::min(most, *partition.most_cpu_memory * record.cpus) : most);
         if (is_worth_asking(offered, own) && would_take(again, partition) &&
             (!best ||
              (best->second < wanted ? offered > best->second : offered >= wanted && offered < best->second)))
@@ -124,7 +127,10 @@ Strings advice_for_job(const Story& story, const Record& record, Bytes limit)
 {
     const Request doubled = doubled_request(record, limit);
     const Bytes granted = granted_to(record, limit);
-    if (const auto ceiling = ceiling_below(2 * granted, story, record))
+    // Where the number of nodes is left open, Slurm lets a request for each CPU add up to more than the
+    // limit.
+    if (const auto ceiling = ceiling_below(2 * granted, story, record);
+        ceiling && (doubled.is_per_node() || granted <= *ceiling))
         return advice_at_ceiling(story, record, doubled, granted, *ceiling);
     return {doubled.text() + for_its_part(record) + "."};
 }

@@ -164,11 +164,15 @@ bool is_denied_by_account(const Evidence& evidence, const SlurmJob& job)
 void add_refusal(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
     const bool of_qos = contains(job.reason, "QOS");
-    cause.summary = format("pending: its partition does not allow its {}", of_qos ? "QOS" : "account");
+    const bool several = contains(job.partition, ",");
+    cause.summary = format("pending: {} does not allow its {}",
+                           several ? "one of its partitions" : "its partition", of_qos ? "QOS" : "account");
+    const bool advised = several && add_misfits(evidence, job, cause);
     if (const std::string& name = of_qos ? job.qos : job.account; !name.empty())
         cause.evidence.push_back(
             format("Its {} is {}, and it was sent to {}.", of_qos ? "QOS" : "account", name, job.partition));
-    offer_partitions(evidence, job, cause);
+    if (!advised)
+        offer_partitions(evidence, job, cause);
     if (cause.advice.empty())
         cause.advice.push_back(advice_to_compare(evidence.job));
 }
