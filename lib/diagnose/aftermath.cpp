@@ -141,11 +141,12 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
             tell(casualty, casualty.child->program + casualty.record->key.node);
     }
     const bool job_went_on = cause.kind == Kind::none || !story.stop;
+    // An abort that the log shows is told from its line.
+    const bool abort_is_logged = job_went_on && !story.step_stops.empty() && mpi_abort_line(story);
     for (const Stop& stop : story.step_stops) {
         if (!job_went_on || cause.step == stop.step || told.size() >= most_findings)
             continue;
-        // An abort that the log shows is told from its line.
-        auto abort = mpi_abort_line(story) ? std::nullopt : rules::aborted_in_silence(story, stop);
+        auto abort = abort_is_logged ? std::nullopt : rules::aborted_in_silence(story, stop);
         if ((abort || is_worth_telling(story, stop)) && told.insert(stop.step).second)
             found.push_back(abort ? std::move(*abort)
                                   : rules::describe_stop(story_of_step(story, stop), stop));

@@ -64,13 +64,13 @@ std::optional<Job> controller_job(const Row& row)
     facts.failed_node = get(row, "FailedNode");
     facts.work_dir = get(row, "WorkDir");
     facts.partition = get(row, "Partition");
+    facts.required_nodes = get(row, "ReqNodeList");
     if (facts.state == "PENDING" && facts.reason.starts_with("ReqNodeNotAvail"))
-        facts.awaited_nodes = get(row, "ReqNodeList").empty() ? after(facts.reason, "UnavailableNodes:")
-                                                              : get(row, "ReqNodeList");
+        facts.awaited_nodes = facts.required_nodes.empty() ? after(facts.reason, "UnavailableNodes:")
+                                                           : std::string_view(facts.required_nodes);
     facts.account = get(row, "Account");
     facts.qos = get(row, "QOS");
     facts.least_time = parse_duration(get(row, "TimeMin"));
-    facts.required_nodes = get(row, "ReqNodeList");
     facts.excluded_nodes = get(row, "ExcNodeList");
     facts.asked_node_cpus = cpus_on_a_node(row);
     facts.memory_per_cpu = memory_size(get(row, "MinMemoryCPU"));

@@ -38,9 +38,10 @@ std::optional<LogMatch> abort_behind(const Story& story, const Record& step)
 // cancelled.
 std::optional<Finding> aborted_in_silence(const Story& story, const Stop& stop)
 {
+    if (stop.kind != Kind::cancel_requested || !stop.at)
+        return std::nullopt;
     for (const Record* record : story.step(stop.step)) {
-        if (stop.kind != Kind::cancel_requested || !stop.at || !record->launch ||
-            !record->launch->mpi.starts_with("pmix"))
+        if (!record->launch || !record->launch->mpi.starts_with("pmix"))
             continue;
         const auto signalled = stopped_at(*record);
         for (const Task& task : record->tasks) {

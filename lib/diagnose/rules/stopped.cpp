@@ -156,6 +156,7 @@ Finding requested(const Story& story, const Stop& stop)
     const bool known = !by.name.empty();
     const bool by_owner = by.uid == story.evidence.owner;
     const bool interrupted = was_interrupted(story) && !story.batch();
+    const bool stranded = lost_its_dependency(story);
     const std::string who = interrupted ? " with Ctrl-C" : known ? " by " + by.name : "";
 
     Finding cause =
@@ -169,7 +170,7 @@ Finding requested(const Story& story, const Stop& stop)
     else if (known)
         cause.evidence.push_back(format("Slurm's accounting says that {} (uid {}) cancelled {}{}.", by.name,
                                         by.uid, name_of_stopped(stop), after_how_long(story, stop)));
-    else if (lost_its_dependency(story)) {
+    else if (stranded) {
         cause.summary = "cancelled, since a dependency has failed";
         if (story.slurm()->only_accounted())
             cause.confidence = Confidence::likely;
@@ -183,9 +184,9 @@ Finding requested(const Story& story, const Stop& stop)
         cause.evidence.push_back(format("Somebody cancelled {}{}{}.", name_of_stopped(stop),
                                         after_how_long(story, stop),
                                         stop.step.empty() ? "" : ", with scancel or by ending its srun"));
-    if (!lost_its_dependency(story))
+    if (!stranded)
         add_unfinished_wait(story, cause);
-    if (lost_its_dependency(story)) {
+    if (stranded) {
         cause.evidence.emplace_back("It could never have started: a job that it depends on did not end as "
                                     "--dependency requires.");
         cause.advice.push_back(dependency_advice(*story.slurm()));
