@@ -1,7 +1,10 @@
 // All that is known of one job. diagnose() is a pure function of this.
 #pragma once
 
+#include "diagnose/policy.h"
 #include "record/record.h"
+
+#include <memory>
 
 namespace swhy {
 
@@ -14,29 +17,6 @@ struct SlurmStep {
     int exit_code = 0;
     int signal = 0;
     std::optional<std::uint32_t> cancelled_by;
-};
-
-// The accounts or QOS that a partition takes. An empty list restricts nothing.
-struct Admission {
-    Strings allowed;
-    Strings denied;
-};
-
-// The largest job that a partition takes. An absent limit is none.
-struct Partition {
-    std::string name;
-    bool open = true; // Up, shown to the user, and neither for root nor for reservations alone.
-    std::optional<Seconds> most_time;
-    std::uint32_t fewest_nodes = 0;
-    std::uint32_t most_nodes = 0; // By its limit, or by its size.
-    std::uint32_t cpus = 0;
-    std::string nodes;
-    std::optional<std::uint32_t>
-        most_node_cpus; // On one node, by its limit or by its largest, like the next.
-    std::optional<Bytes> most_memory;
-    std::optional<Bytes> most_cpu_memory; // MaxMemPerCPU
-    Admission accounts;
-    Admission qos;
 };
 
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
@@ -62,6 +42,9 @@ struct SlurmJob {
     std::string reservation;
     std::string required_nodes; // --nodelist
     std::string excluded_nodes;
+    std::string features;          // --constraint
+    Amounts resources;             // On all its nodes together.
+    Amounts gres;                  // On one node, at the least.
     Bytes asked_memory = 0;        // On one node; 0 for --mem=0.
     Bytes memory_per_cpu = 0;      // Where it is asked for in that way, as it is by default.
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
@@ -92,6 +75,14 @@ struct SlurmJob {
                 reason == "PartitionConfig" || reason == "MaxMemPerLimit" || reason == "BadConstraints" ||
                 reason.starts_with("Nodes") || is_not_admitted());
     }
+    bool awaits_accounting_limit() const
+    {
+        return reason.starts_with("Assoc") || (reason.starts_with("QOS") && reason != "QOSNotAllowed") ||
+               reason.ends_with("PerAccount") || reason.ends_with("PerUser");
+    }
+    bool awaits_nodes() const { return reason.starts_with("Nodes") || reason.starts_with("ReqNodeNotAvail"); }
+    // The time that it cannot do without; absent if that is unlimited.
+    std::optional<Seconds> needed_time() const { return least_time ? least_time : time_limit; }
     bool is_not_admitted() const { return contains(reason, "permitted") || reason.ends_with("NotAllowed"); }
     // Slurm then sets a status of 1, which its commands show as SIGHUP.
     bool failed_without_nodes() const
@@ -116,7 +107,7 @@ struct Evidence {
     std::optional<SlurmJob> slurm;
     Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
     std::vector<LogTail> logs;
-    std::vector<Partition> partitions; // Only if it ran out of memory, or may not fit its own.
+    std::shared_ptr<const Policy> policy; // Only if it ran out of memory or time, or a limit holds it up.
     Strings missing;
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 

@@ -122,8 +122,9 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     if (part.het_offset.value_or(0) > 0)
         facts.output = facts.error_output = "";
     latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
-    if (facts.may_misfit_partition())
-        latest.partitions = partitions();
+    if (facts.state == "PENDING" && facts.from_controller() &&
+        (facts.may_misfit_partition() || facts.awaits_accounting_limit() || facts.awaits_nodes()))
+        latest.policy = policy(Session::Depth::details);
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
     const bool lost_a_node =
         facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost);

@@ -38,7 +38,7 @@ Strings undo_mail(Strings lines)
     Strings plain;
     for (std::string& line : lines) {
         for (std::size_t at = 0; (at = line.find(hard_space, at)) != line.npos;)
-            line.replace(at, hard_space.size(), " ");
+            line.replace(at, hard_space.size(), 1, ' ');
         if (line.starts_with('>')) {
             while (line.starts_with('>'))
                 line.erase(0, line.starts_with("> ") ? 2 : 1);

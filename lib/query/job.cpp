@@ -372,9 +372,9 @@ bool Job::consult_accounting()
     return any;
 }
 
-std::vector<Partition> Job::partitions()
+std::shared_ptr<const Policy> Job::policy(Session::Depth depth)
 {
-    return ask_slurm_ ? session_.partitions(slurm_cluster()) : std::vector<Partition>();
+    return ask_slurm_ ? session_.policy(slurm_cluster(), owner, depth) : nullptr;
 }
 
 std::string Job::slurm_cluster() const

@@ -44,8 +44,8 @@ public:
     bool consult_accounting();
     // load() does this; it is needed again after consult_accounting().
     void attach_view(const Part& part, Attempts& attempts);
-    // Of the cluster where it ran, as they are now.
-    std::vector<Partition> partitions();
+    // Of the cluster where it ran; null if that cannot be asked.
+    std::shared_ptr<const Policy> policy(Session::Depth depth);
     // Adds to `missing` what of the owner's records is out of reach.
     void admit_unsearched();
 

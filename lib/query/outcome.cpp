@@ -55,6 +55,13 @@ bool needs_accounting(const Evidence& evidence, const Verdict& verdict)
            std::none_of(evidence.records.begin(), evidence.records.end(), saw_the_end);
 }
 
+bool advises_asking_for_more(const Evidence& evidence, const Finding& cause)
+{
+    if (cause.kind == Kind::timeout_busy)
+        return !evidence.is_log_alone();
+    return (cause.kind == Kind::oom_limit || cause.kind == Kind::oom_polled) && !evidence.records.empty();
+}
+
 void take_times(const Evidence& evidence, const Part& part, Outcome& outcome)
 {
     for (const Record& record : evidence.records) {
@@ -107,6 +114,19 @@ void Explainer::add_logs(Evidence& evidence)
     read_logs(evidence, *files_, tail_size_);
 }
 
+void Explainer::keep_within_limits(Job& job, Evidence& evidence, Verdict& verdict) const
+{
+    const Strings unbounded = verdict.cause.advice;
+    // The details take long, and matter only once a limit is in the way.
+    for (const auto depth : {Session::Depth::limits, Session::Depth::details}) {
+        evidence.policy = job.policy(depth);
+        if (evidence.policy)
+            verdict = diagnose(evidence);
+        if (verdict.cause.advice == unbounded)
+            return;
+    }
+}
+
 Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
 {
     Evidence& evidence = attempts.latest;
@@ -129,12 +149,8 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
         read_logs_if(needs_logs(evidence, reads_healthy_logs));
         outcome.verdict = diagnose(evidence);
     }
-    if (const Kind kind = outcome.verdict.cause.kind;
-        (kind == Kind::oom_limit || kind == Kind::oom_polled) && !evidence.records.empty()) {
-        evidence.partitions = job.partitions();
-        if (!evidence.partitions.empty())
-            outcome.verdict = diagnose(evidence);
-    }
+    if (advises_asking_for_more(evidence, outcome.verdict.cause))
+        keep_within_limits(job, evidence, outcome.verdict);
     for (const Evidence& earlier : attempts.earlier)
         outcome.earlier.push_back({earlier.records[0].key.restart, diagnose(earlier).cause});
     take_times(evidence, part, outcome);

@@ -49,6 +49,8 @@ public:
     bool reads_healthy_logs = false; // For the warnings that only they hold.
 
 private:
+    void keep_within_limits(Job& job, Evidence& evidence, Verdict& verdict) const;
+
     Session& session_;
     Signatures signatures_;
     Bytes tail_size_ = log_tail_size;

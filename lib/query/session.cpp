@@ -7,6 +7,7 @@
 #include "store/journal_send.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <unistd.h>
 
 namespace swhy::query {
@@ -25,6 +26,13 @@ slurm::Jobs with_id(const slurm::Jobs& jobs, std::uint32_t id)
     std::copy_if(jobs.begin(), jobs.end(), std::back_inserter(chosen),
                  [&](const slurm::Job& job) { return job.id == id || job.family() == id; });
     return chosen;
+}
+
+bool have_ended(const slurm::Jobs& jobs)
+{
+    return !jobs.empty() && std::all_of(jobs.begin(), jobs.end(), [](const slurm::Job& job) {
+        return !job.stand_in && job.ended != 0 && job.facts.state != "REQUEUED";
+    });
 }
 
 } // namespace
@@ -123,6 +131,12 @@ slurm::Jobs Session::controller(const std::string& cluster, std::uint32_t id, st
         if ((in_hand > 0 || waits) && ++controller_calls_ > most_calls)
             return waits ? brief : slurm::Jobs();
     }
+    // A job that accounting has seen end is not worth a long wait for a controller that may be down.
+    if (const auto hasty = client(cluster, 1); hasty && in_hand == 0) {
+        auto asked = hasty->controller(id);
+        if (asked || asked.error().code != ETIMEDOUT || have_ended(accounting(cluster, id, 0)))
+            return take(std::move(asked), controller_problem);
+    }
     return take(slurm->controller(id), controller_problem);
 }
 
@@ -140,12 +154,21 @@ slurm::Jobs Session::accounting(const std::string& cluster, std::uint32_t id, st
     return with_id(*accounted_, id);
 }
 
-const std::vector<Partition>& Session::partitions(const std::string& cluster)
+std::shared_ptr<const Policy> Session::policy(const std::string& cluster, std::uint32_t owner, Depth depth)
 {
-    const auto [entry, added] = partitions_.try_emplace(cluster);
-    if (const auto slurm = client(cluster, 1); added && slurm && !controller_problem)
-        entry->second = slurm->partitions();
-    return entry->second;
+    const auto slurm = client(cluster, 1);
+    if (!slurm || controller_problem)
+        return nullptr;
+    auto& limits = policies_[{cluster, owner, Depth::limits}];
+    if (!limits)
+        limits = std::make_shared<Policy>(slurm->policy(store::user_name(owner), owner));
+    auto& wanted = policies_[{cluster, owner, depth}];
+    if (!wanted) {
+        Policy detailed = *limits;
+        slurm->add_details(store::user_name(owner), detailed);
+        wanted = std::make_shared<Policy>(std::move(detailed));
+    }
+    return wanted;
 }
 
 StringMap Session::down_nodes(const std::string& cluster, const std::string& nodes)

@@ -38,7 +38,9 @@ public:
     // `in_hand`: how many records could answer without Slurm. With some, Slurm gets little time.
     slurm::Jobs controller(const std::string& cluster, std::uint32_t id, std::size_t in_hand);
     slurm::Jobs accounting(const std::string& cluster, std::uint32_t id, std::size_t in_hand);
-    const std::vector<Partition>& partitions(const std::string& cluster);
+    enum class Depth { limits, details };
+    // Null if the controller cannot be asked.
+    std::shared_ptr<const Policy> policy(const std::string& cluster, std::uint32_t owner, Depth depth);
     StringMap down_nodes(const std::string& cluster, const std::string& nodes);
     // user()'s jobs. From then on the controller is asked only about those that it knows.
     const slurm::Jobs& queue(std::size_t in_hand);
@@ -55,7 +57,7 @@ private:
     std::map<Owner, store::Claims> claims_;
     std::map<Owner, std::vector<store::Area>> areas_;
     std::map<Owner, Strings> barriers_;
-    std::map<std::string, std::vector<Partition>> partitions_; // By cluster.
+    std::map<std::tuple<std::string, std::uint32_t, Depth>, std::shared_ptr<const Policy>> policies_;
     std::optional<slurm::Jobs> queue_;
     std::vector<std::uint32_t> expected_;
     std::optional<slurm::Jobs> accounted_;

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/process.h"
+#include "slurm/limits.h"
 #include "slurm/partitions.h"
 
 #include <algorithm>
@@ -26,10 +27,11 @@ Result<Jobs> with_one_owner(Jobs jobs)
 Result<std::string> ask_accounting(const Client& client, Strings selection)
 {
     const auto ask_with = [&](std::string_view newer_columns) {
-        Strings arguments{"sacct", "--parsable2", format("--delimiter={}", column_mark),
-                          format("--format=JobID,JobIDRaw,UID,User,State,ExitCode,Reason,NodeList,Submit,End,"
-                                 "Elapsed,Timelimit,TotalCPU,WorkDir,JobName{}",
-                                 newer_columns)};
+        Strings arguments{
+            "sacct", "--parsable2", format("--delimiter={}", column_mark),
+            format("--format=JobID,JobIDRaw,UID,User,State,ExitCode,Reason,NodeList,Submit,End,"
+                   "Elapsed,Timelimit,TotalCPU,Partition,Account,QOS,ReqTRES,Constraints,WorkDir,JobName{}",
+                   newer_columns)};
         arguments.insert(arguments.end(), selection.begin(), selection.end());
         return client.ask(std::move(arguments));
     };
@@ -53,7 +55,7 @@ Result<std::string> Client::ask(Strings arguments) const
     });
     environment["SLURM_TIME_FORMAT"] = "%s";
     environment["SLURM_BITSTR_LEN"] = "0";
-    if (!cluster.empty())
+    if (!cluster.empty() && arguments[0] != "sacctmgr")
         arguments.insert(arguments.begin() + 1, "--clusters=" + cluster);
     const std::string program = arguments[0];
     auto output = run({.arguments = std::move(arguments),
@@ -133,19 +135,49 @@ StringMap Client::down_nodes(const std::string& nodes) const
     return down;
 }
 
-std::vector<Partition> Client::partitions() const
+Policy Client::policy(const std::string& user_name, std::uint32_t user) const
 {
+    Policy policy{.asked_at = wall_now()};
     // Without --all, Slurm leaves out those that are hidden, or closed to the caller's groups.
     const auto shown = ask({"scontrol", "--oneliner", "show", "partition"});
     const auto all = shown ? ask({"scontrol", "--all", "--oneliner", "show", "partition"}) : shown;
     if (!all)
-        return {};
+        return policy;
     // sinfo would not tell MemSpecLimit.
     const auto nodes = ask({"scontrol", "--all", "--oneliner", "show", "nodes"});
-    auto found = parse_partitions(*all, nodes ? *nodes : "", nodes ? settings().value_or({}) : StringMap());
-    for (Partition& partition : found)
+    const StringMap config = nodes ? settings().value_or({}) : StringMap();
+    policy.partitions = parse_partitions(*all, nodes ? *nodes : "", config);
+    for (Partition& partition : policy.partitions)
         partition.open &= contains(*shown, format("PartitionName={} ", partition.name));
-    return found;
+    if (contains(lookup(config, "AccountingStorageEnforce"), "limits"))
+        take_limits(
+            ask({"scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos", "users=" + user_name})
+                .value_or(""),
+            user, policy);
+    policy.cluster = lookup(config, "ClusterName");
+    return policy;
+}
+
+void Client::add_details(const std::string& user_name, Policy& policy) const
+{
+    if (policy.partitions.empty())
+        return;
+    policy.reservations =
+        parse_reservations(ask({"scontrol", "--oneliner", "show", "reservation"}).value_or(""));
+    const auto show = [&](Strings selection) {
+        selection.insert(selection.begin(), {"sacctmgr", "--noheader", "--parsable2", "show"});
+        return ask(std::move(selection));
+    };
+    if (policy.qos.empty())
+        return;
+    const auto details = show({"qos", format("format={}", qos_columns)});
+    if (!details)
+        return;
+    take_qos_details(*details, policy);
+    take_qos_choices(show({"association", "user=" + user_name, "cluster=" + policy.cluster,
+                           format("format={}", choice_columns)})
+                         .value_or(""),
+                     policy);
 }
 
 Result<StringMap> Client::settings() const

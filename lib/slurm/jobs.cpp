@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "slurm/amounts.h"
 #include "slurm/file_pattern.h"
 #include "slurm/row.h"
 
@@ -25,10 +26,19 @@ std::uint32_t cpus_on_a_node(const Row& row)
     return std::max(share, number(get(row, "MinCPUsNode")).value_or(1));
 }
 
-// The client sets SLURM_TIME_FORMAT=%s.
-UnixMillis moment(std::string_view text)
+// Accounting counts only the kinds of GRES that the site has named, and those for the whole job.
+void take_resources(const Row& row, SlurmJob& facts)
 {
-    return UnixMillis{number(text).value_or(0)} * 1000;
+    facts.resources = parse_tres(get(row, row.contains("ReqTRES") ? "ReqTRES" : "TRES"));
+    facts.gres = parse_gres(get(row, "TresPerNode"));
+    for (const char* key : {"TresPerTask", "TresPerSocket"})
+        facts.gres.merge(parse_gres(get(row, key)));
+    const std::uint64_t nodes = std::max<std::uint64_t>(amount_of(facts.resources, "node"), 1);
+    for (const auto& [name, count] : parse_gres(get(row, "TresPerJob")))
+        facts.gres.emplace(name, (count + nodes - 1) / nodes);
+    for (const auto& [name, count] : facts.resources)
+        if (name.starts_with("gres/"))
+            facts.gres.emplace(after(name, "/"), (count + nodes - 1) / nodes);
 }
 
 template <class Outcome>
@@ -77,6 +87,8 @@ std::optional<Job> controller_job(const Row& row)
     facts.asked_memory = facts.memory_per_cpu > 0 ? facts.memory_per_cpu * facts.asked_node_cpus
                                                   : memory_size(get(row, "MinMemoryNode"));
     facts.reservation = get(row, "Reservation");
+    facts.features = get(row, "Features");
+    take_resources(row, facts);
     facts.asked_nodes = least_of(get(row, "NumNodes"));
     facts.asked_cpus = least_of(get(row, "NumCPUs"));
     facts.restarts = number(get(row, "Restarts")).value_or(0);
@@ -150,6 +162,15 @@ std::optional<Job> accounted_job(const Row& row)
     facts.elapsed = parse_duration(get(row, "Elapsed"));
     facts.time_limit = parse_duration(get(row, "Timelimit"));
     facts.cpu_time = parse_duration(get(row, "TotalCPU"));
+    facts.partition = get(row, "Partition");
+    facts.account = get(row, "Account");
+    facts.qos = get(row, "QOS");
+    facts.features = get(row, "Constraints");
+    take_resources(row, facts);
+    facts.asked_nodes = static_cast<std::uint32_t>(amount_of(facts.resources, "node"));
+    facts.asked_cpus = static_cast<std::uint32_t>(amount_of(facts.resources, "cpu"));
+    facts.asked_memory =
+        amount_of(facts.resources, "mem") / std::max<std::uint32_t>(facts.asked_nodes, 1) * mebibyte;
     job.stand_in = job.owner == 0 && facts.name == "allocation" && facts.work_dir.empty();
 
     // Before Slurm 24.05 the output's path is not kept.

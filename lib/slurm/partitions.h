@@ -8,5 +8,7 @@ namespace swhy::slurm {
 // From `scontrol --oneliner` with `show partition` and `show nodes`, and from slurm.conf's `settings`.
 std::vector<Partition> parse_partitions(std::string_view partitions, std::string_view nodes,
                                         const StringMap& settings);
+// `scontrol --oneliner show reservation`
+std::vector<Reservation> parse_reservations(std::string_view text);
 
 } // namespace swhy::slurm

@@ -16,6 +16,11 @@ std::optional<std::uint32_t> number(std::string_view text)
     return parse_integer<std::uint32_t>(text);
 }
 
+UnixMillis moment(std::string_view text)
+{
+    return UnixMillis{number(text).value_or(0)} * 1000;
+}
+
 Bytes memory_size(std::string_view text)
 {
     constexpr std::string_view units = "MGT";

@@ -12,6 +12,8 @@ using Row = std::map<std::string_view, std::string_view>;
 // Empty for each of Slurm's ways to say "none".
 std::string_view get(const Row& row, std::string_view key);
 std::optional<std::uint32_t> number(std::string_view text);
+// The client sets SLURM_TIME_FORMAT=%s. 0 if it is no time.
+UnixMillis moment(std::string_view text);
 // "200", "200M" or "1.50G"; 0 for anything else, such as UNLIMITED.
 Bytes memory_size(std::string_view text);
 

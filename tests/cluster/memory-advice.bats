@@ -110,7 +110,7 @@ advice() { verdict ".cause.advice[$1]"; }
 
 @test "a step is not told to ask for more than a node gives" {
     run_job -p narrow --mem=200M 'srun --mem=150M hog 900'
-    assert_matches "$(advice 0)" '^srun --mem=200M, the most that a node gives\. .* the job has 200 MiB\.$'
+    assert_matches "$(advice 0)" '^srun --mem=200M, the most that a node of partition narrow gives\. .* the job has 200 MiB\.$'
 }
 
 @test "without Slurm, the request is simply doubled" {

@@ -86,7 +86,8 @@ forgotten_says() { once_forgotten | jq -en "input | $1" >/dev/null; }
 #!/bin/bash
 set -o pipefail
 $(type -P sacct) "\$@" | awk -F '\037' -v 'OFS=\037' '
-    \$2 == "$JOB" { \$1 = \$2; \$3 = 0; \$4 = "root"; \$14 = ""; \$15 = "allocation" } { print }'
+    NR == 1 { for (i = 1; i <= NF; i++) at[\$i] = i }
+    \$2 == "$JOB" { \$1 = \$2; \$3 = 0; \$4 = "root"; \$at["WorkDir"] = ""; \$at["JobName"] = "allocation" } { print }'
 END
     printf '#!/bin/sh\nexec %s show job 60000000\n' "$(type -P scontrol)" >forgotten/scontrol
     chmod 755 bin/* forgotten/*
@@ -132,4 +133,16 @@ END
     chmod 755 bin/*
     run alice "export PATH=$WORK/bin:\$PATH; swhy --json $JOB; swhy --json --name=bare"
     assert_equal "$(jq -r '.cause.kind + " " + .rerun' <<<"$output" | xargs)" 'oom.limit --array=2 oom.limit --array=2'
+}
+
+@test "accounting answers for a job without records, and a controller that is down is soon given up" {
+    submit --hold true
+    alice scancel "$JOB"
+    eventually 30 on login "sacct -nXPj $JOB -o User,State | grep -q 'alice|CANCELLED'"
+    cluster stop slurmctld
+    run alice swhy --json "$JOB"
+    cluster start slurmctld 3>&-
+    assert_success
+    assert_equal "$(jq -r .cause.kind <<<"$output")" cancel.requested
+    assert_output "Slurm's view: .* 1\.5 s"
 }

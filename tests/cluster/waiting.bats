@@ -3,28 +3,20 @@
 # shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
+load waiting
 
 setup_file() {
-    cluster_up --accounting --slurm-conf AccountingStorageEnforce=limits
-    on login 'sacctmgr -Qi add account lab; sacctmgr -Qi add user alice account=lab
-        sacctmgr -Qi add user bob account=lab MaxWall=3
-        sacctmgr -Qi add qos brief MaxWall=5; sacctmgr -Qi add qos single MaxJobsPerUser=1' >/dev/null
+    cluster_up --accounting --slurm-conf AccountingStorageEnforce=limits --slurm-conf GresTypes=widget \
+        --slurm-conf 'NodeName=n[1-3] CPUs=16 RealMemory=4000 Gres=widget:2'
+    on login 'sacctmgr -Qi add account lab; sacctmgr -Qi add user alice account=lab' >/dev/null
     # slurmdbd tells only a controller that has registered with it, which can take a while.
     cluster restart slurmctld 3>&-
     on login 'scontrol create PartitionName=small Nodes=n[1-2] MaxNodes=1 MaxTime=10
         scontrol create PartitionName=wide Nodes=n[1-3] MinNodes=3 MaxTime=20
         scontrol create PartitionName=secret Nodes=n[1-3] Hidden=YES
         scontrol create PartitionName=others Nodes=n[1-3] DenyAccounts=lab'
-    eventually 30 alice 'sbatch --test-only --qos=single --wrap true 2>/dev/null'
+    eventually 30 alice 'sbatch --test-only --wrap true 2>/dev/null'
 }
-
-reason_is() { [[ $(on login squeue -h -j "$JOB" -o %r | sort -u) == "$1"* ]]; }
-
-# waits_for REASON SBATCH-OPTION...
-waits_for() { submit "${@:2}" true && eventually 30 reason_is "$1"; }
-
-# The commands in the advice that match a pattern.
-advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- "$1"; }
 
 @test "a job that is too long for its partition is told by how much, and either remedy starts it" {
     waits_for PartitionTimeLimit -p small -t 60
@@ -54,25 +46,6 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     refute_matches "$(verdict .cause)" Partition=
 }
 
-@test "a limit that passes is told from one that never will" {
-    waits_for QOSMaxWallDurationPerJobLimit --qos=brief -t 9
-    assert_cause_names 'more than its QOS allows one job, so it will not start' QOSMaxWallDurationPerJobLimit
-    submit --qos=single 'sleep 99'
-    wait_running
-    waits_for QOSMaxJobsPerUserLimit --qos=single
-    assert_cause_names 'it would exceed a limit of its QOS' QOSMaxJobsPerUserLimit
-    assert_matches "$(alice "$(advised sacctmgr)")" single
-    assert_matches "$(alice "$(advised assoc_mgr)")" 'MaxJobsPU=1\(1\)'
-}
-
-@test "an account's limit is told as the account's" {
-    export JOB_USER=bob
-    waits_for AssocMaxWallDurationPerJobLimit -t 9
-    assert_cause_names 'more than your account allows one job'
-    assert_matches "$(as bob "$(advised sacctmgr)")" 00:03:00
-    assert_matches "$(as bob "$(advised assoc_mgr)")" MaxWallPJ=3
-}
-
 @test "--time-min is taken for the time that a job needs, and no limit for too much" {
     waits_for Partition -p small -N2 -t 60 --time-min=5
     assert_cause_names 'needs 2 nodes'
@@ -98,14 +71,32 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     assert_matches "$(alice "$(advised sinfo)")" 4000
 }
 
-@test "maintenance, a drained node and a hold each get their remedy" {
+@test "a job that would run into maintenance is told when that is, and a time with which it starts" {
     on login scontrol create reservation=work starttime=now+30minutes duration=60 user=root flags=maint nodes=ALL
     waits_for ReqNodeNotAvail -t 60
-    local advice
-    advice=$(alice "$(advised reservation)")
-    on login scontrol delete reservation=work
-    assert_matches "$advice" ReservationName=work
+    assert_cause_names 'reserved for maintenance' "Reservation work holds n\[1-3\] from .* until .*, and the job's 1 h" 'TimeLimit=2[34]'
+    alice "$(advised TimeLimit=)"
     wait_job
+    on login scontrol delete reservation=work
+}
+
+@test "the reservation in the way is named, also beside a drained node" {
+    on login 'scontrol create reservation=aside starttime=now duration=90 user=root nodes=n1
+        scontrol create reservation=course starttime=now duration=60 user=root nodes=n2'
+    waits_for ReqNodeNotAvail -w n2 -t 5
+    assert_cause_names 'Reservation course holds n2 until'
+    refute_matches "$(verdict .cause)" 'aside|TimeLimit='
+    on login scontrol update NodeName=n3 State=DRAIN Reason=fan
+    waits_for ReqNodeNotAvail -w n2,n3 -t 5
+    local cause
+    cause=$(verdict .cause)
+    on login 'scontrol update NodeName=n3 State=RESUME; scontrol delete reservation=aside; scontrol delete reservation=course'
+    assert_matches "$cause" 'Reservation course holds n2'
+    assert_matches "$cause" 'Down or drained: n3'
+}
+
+@test "a drained node and a hold each get their remedy" {
+    local advice
     on login scontrol update NodeName=n3 State=DRAIN Reason=fan
     waits_for ReqNodeNotAvail -w n3
     advice=$(verdict .cause)
@@ -159,4 +150,17 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
     assert_cause_names 'fit main and urgent\.'
     waits_for PartitionTimeLimit -p small -t 60 -c4
     assert_cause_names 'fit main, urgent and first\.'
+}
+
+@test "a partition is offered only if its nodes have the job's features and GRES" {
+    on login 'scontrol update NodeName=n2 AvailableFeatures=fast; scontrol update NodeName=n2 ActiveFeatures=fast
+        scontrol delete PartitionName=thin; scontrol delete PartitionName=first; scontrol create PartitionName=first Nodes=n1'
+    waits_for PartitionTimeLimit -p small -t 60 -C fast
+    assert_cause_names 'fit main and urgent\.'
+    waits_for PartitionTimeLimit -p small -t 60 --gres=widget:2
+    assert_cause_names 'fit main, urgent and first\.'
+    on login scontrol update NodeName=n1 Gres=widget:1
+    assert_cause_names 'fit main and urgent\.'
+    alice "$(advised Partition=)"
+    wait_job
 }

@@ -5,6 +5,7 @@
 #include "query/fold.h"
 #include "query/secrets.h"
 #include "slurm/jobs.h"
+#include "slurm/limits.h"
 #include "slurm/partitions.h"
 #include "store/journal.h"
 #include "store/read.h"
@@ -74,9 +75,14 @@ void fuzz_specs(std::string_view text)
 
 void fuzz_slurm(std::string_view text)
 {
+    auto policy = std::make_shared<Policy>(Policy{.partitions = slurm::parse_partitions(text, text, {}),
+                                                  .reservations = slurm::parse_reservations(text)});
+    slurm::take_limits(text, 1, *policy);
+    slurm::take_qos_details(text, *policy);
+    slurm::take_qos_choices(text, *policy);
     for (const auto parse : {slurm::parse_controller, slurm::parse_accounting, slurm::parse_queue})
         for (const slurm::Job& job : parse(text))
-            answer({.job = "1", .slurm = job.facts, .partitions = slurm::parse_partitions(text, text, {})});
+            answer({.job = "1", .slurm = job.facts, .policy = policy});
 }
 
 } // namespace

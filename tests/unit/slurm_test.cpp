@@ -1,6 +1,9 @@
 #include "base/file.h"
+#include "diagnose/place.h"
 #include "query/options.h"
+#include "slurm/amounts.h"
 #include "slurm/jobs.h"
+#include "slurm/limits.h"
 #include "slurm/partitions.h"
 #include "slurm/row.h"
 #include "tests/unit/unit.h"
@@ -164,4 +167,56 @@ TEST(jobs_are_taken_as_people_paste_them)
         EXPECT_EQ(query::parse_target(typed).error().code, query::bad_call_code);
     EXPECT_EQ(query::target_of_output("logs/slurm-123_7.out")->text(), "123_7");
     EXPECT(!query::target_of_output("slurm-notes.out"));
+}
+
+TEST(gres_are_read_as_each_release_writes_them)
+{
+    for (const char* text :
+         {"gpu:a100:2(S:0,1)", "gres:gpu:a100:2", "gres/gpu:a100:2", "cpu=4,gres/gpu:a100=2"})
+        EXPECT(slurm::parse_gres(text) == (Amounts{{"gpu", 2}, {"gpu:a100", 2}}));
+    EXPECT(slurm::parse_gres("gpu:a:1,gpu:b:2,disk:no_consume:2K") ==
+           (Amounts{{"gpu", 3}, {"gpu:a", 1}, {"gpu:b", 2}, {"disk", 2048}}));
+    EXPECT(slurm::parse_gres("gres:gpu") == (Amounts{{"gpu", 1}}));
+    EXPECT(slurm::parse_tres("cpu=4,mem=1.50G,node=1K,gres/gpu:a100=2") ==
+           (Amounts{{"cpu", 4}, {"mem", 1536}, {"node", 1024}, {"gres/gpu:a100", 2}}));
+}
+
+TEST(only_the_user_s_own_use_of_a_qos_is_counted)
+{
+    const auto used_among = [](std::string_view shares) {
+        Policy policy;
+        slurm::take_limits(format("QOS=a(2) MaxWallPJ= Account Limits=No Accounts User Limits= {}", shares),
+                           7, policy);
+        EXPECT_EQ(policy.qos.at(0).limits.size(), 1);
+        EXPECT_EQ(policy.qos.at(0).limits.at(0).size, 9);
+        return policy.qos.at(0).limits.at(0).used;
+    };
+    EXPECT_EQ(used_among("17={MaxTRESPU=cpu=9(1),mem=N(5)} 7={MaxTRESPU=cpu=9(2)}"), 2);
+    EXPECT_EQ(used_among("a(7)={MaxJobsPU=N(1) MaxTRESPU=cpu=9(3)} b(77)={MaxTRESPU=cpu=9(4)}"), 3);
+    EXPECT_EQ(used_among("b(77)={MaxTRESPU=cpu=9(4)}"), 0);
+}
+
+TEST(nodes_are_offered_by_their_gpus_and_features)
+{
+    const Policy policy{.partitions = slurm::parse_partitions(
+                            "PartitionName=cpu State=UP TotalNodes=1 TotalCPUs=8\n"
+                            "PartitionName=gpu State=UP TotalNodes=1 TotalCPUs=8\n",
+                            "NodeName=a AvailableFeatures=x,y Gres=(null) Partitions=cpu\n"
+                            "NodeName=b AvailableFeatures=y,z Gres=gpu:a100:2(S:0) Partitions=gpu\n",
+                            {})};
+    const auto offered = [&](const char* features, const char* gres) {
+        Strings names;
+        for (const Place& place :
+             other_places(policy, {.features = features, .gres = slurm::parse_gres(gres)}))
+            names.push_back(place.partition.name);
+        return join(names, ",");
+    };
+    EXPECT_EQ(offered("", ""), "cpu");
+    EXPECT_EQ(offered("x&y", ""), "cpu");
+    EXPECT_EQ(offered("w|x", ""), "cpu");
+    EXPECT_EQ(offered("x&z", ""), "");
+    EXPECT_EQ(offered("x|y&w", ""), "");
+    EXPECT_EQ(offered("y", "gpu:2"), "gpu");
+    EXPECT_EQ(offered("", "gpu:3"), "");
+    EXPECT_EQ(offered("", "gpu:v100:1"), "");
 }

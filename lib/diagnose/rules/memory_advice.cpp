@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
-#include "diagnose/partition_fit.h"
+#include "diagnose/ceiling.h"
 
 #include <algorithm>
 
@@ -55,13 +55,22 @@ Request doubled_request(const Record& record, Bytes limit)
     return {"--mem", 2 * granted};
 }
 
-// The most that a node of the job's partition gives, if that is known to be less than `wanted`.
-std::optional<Bytes> ceiling_below(Bytes wanted, const Story& story, const Record& record)
+// The job as it would be sent again. Slurm may have forgotten it.
+SlurmJob as_again(const Story& story, const Record& record)
 {
-    const Partition* own = find_partition(story.evidence, record.partition);
-    if (!own || !own->most_memory || in_mebibytes(*own->most_memory) >= wanted)
-        return std::nullopt;
-    return in_mebibytes(*own->most_memory);
+    SlurmJob again = story.slurm() ? *story.slurm() : SlurmJob();
+    again.partition = record.partition;
+    again.asked_nodes = static_cast<std::uint32_t>(expand_hosts(record.job_nodes).size());
+    return again;
+}
+
+// The most that it could have on a node where it ran, if that is known to be less than `wanted`.
+std::optional<Ceiling> ceiling_below(Bytes wanted, const Story& story, const Record& record)
+{
+    const SlurmJob again = as_again(story, record);
+    const auto own = place_in(story.evidence, again, record.partition);
+    auto ceiling = own ? ceiling_of(Need::memory, again, *own) : std::nullopt;
+    return ceiling && ceiling->size < wanted ? ceiling : std::nullopt;
 }
 
 std::string for_its_part(const Record& record)
@@ -71,53 +80,27 @@ std::string for_its_part(const Record& record)
                               : "";
 }
 
-// A few per cent more would only put the kill off.
-bool is_worth_asking(Bytes offered, Bytes too_little)
-{
-    return offered >= too_little + std::max<Bytes>(too_little / 20, 1);
-}
-
-// The smallest partition that gives what is wanted, or else the one that comes nearest.
-std::optional<std::pair<std::string, Bytes>> roomier_partition(const Story& story, const Record& record,
-                                                               Bytes wanted, Bytes own)
-{
-    SlurmJob again = story.slurm() ? *story.slurm() : SlurmJob();
-    again.asked_nodes = static_cast<std::uint32_t>(expand_hosts(record.job_nodes).size());
-    std::optional<std::pair<std::string, Bytes>> best;
-    for (const Partition& partition : story.evidence.partitions) {
-        // More than its CPUs' share would cost the job more CPUs.
-        const Bytes most = partition.most_memory.value_or(0);
-        const Bytes offered = in_mebibytes(
-            partition.most_cpu_memory ? std::min(most, *partition.most_cpu_memory * record.cpus) : most);
-        if (is_worth_asking(offered, own) && would_take(again, partition) &&
-            (!best ||
-             (best->second < wanted ? offered > best->second : offered >= wanted && offered < best->second)))
-            best = {partition.name, offered};
-    }
-    return best;
-}
-
 // Slurm would refuse a request for twice what proved too little.
 Strings advice_at_ceiling(const Story& story, const Record& record, const Request& doubled, Bytes too_little,
-                          Bytes ceiling)
+                          const Ceiling& ceiling)
 {
-    const Bytes wanted = 2 * too_little;
+    const std::string most = Request{"--mem", ceiling.size}.text();
     const std::string instead = doubled.is_per_node() ? "" : format(" in place of {}", doubled.option);
     Strings advice;
-    if (is_worth_asking(ceiling, too_little))
-        advice.push_back(format("{}{}{}. That is the most that a node of partition {} gives.",
-                                Request{"--mem", ceiling}.text(), instead, for_its_part(record),
-                                record.partition));
+    if (is_worth_asking(ceiling.size, too_little))
+        advice.push_back(
+            format("{}{}{}. That is the most that {}.", most, instead, for_its_part(record), ceiling.set_by));
     else
-        advice.push_back(format("Use less memory: a node of partition {} gives at most {}.", record.partition,
-                                format_size(ceiling * mebibyte)));
-    if (const auto other = roomier_partition(story, record, wanted, std::max(ceiling, too_little)))
-        advice.push_back(format("Or --partition={} {}{}{}, if that partition suits you.", other->first,
-                                Request{"--mem", std::min(wanted, other->second)}.text(), instead,
-                                for_its_part(record)));
-    advice.push_back(format(
-        "Or, if its work can be spread, use more nodes, so that each holds less{}.",
-        doubled.is_per_node() ? "" : format(", with {}{}", Request{"--mem", ceiling}.text(), instead)));
+        advice.push_back(
+            format("Use less memory: {} at most {}.", ceiling.set_by, format_size(ceiling.size * mebibyte)));
+    if (const auto other = roomier_place(Need::memory, as_again(story, record), *story.evidence.policy,
+                                         2 * too_little, std::max(ceiling.size, too_little), record.cpus))
+        advice.push_back(format("Or {} {}{}{}, if {} suits you.", other->options,
+                                Request{"--mem", other->size}.text(), instead, for_its_part(record),
+                                other->what));
+    if (ceiling.per_node)
+        advice.push_back(format("Or, if its work can be spread, use more nodes, so that each holds less{}.",
+                                doubled.is_per_node() ? "" : format(", with {}{}", most, instead)));
     return advice;
 }
 
@@ -130,7 +113,7 @@ Strings advice_for_job(const Story& story, const Record& record, Bytes limit)
     // Where the number of nodes is left open, Slurm lets a request for each CPU add up to more than the
     // limit.
     if (const auto ceiling = ceiling_below(2 * granted, story, record);
-        ceiling && (doubled.is_per_node() || granted <= *ceiling))
+        ceiling && (doubled.is_per_node() || granted <= ceiling->size))
         return advice_at_ceiling(story, record, doubled, granted, *ceiling);
     return {doubled.text() + for_its_part(record) + "."};
 }
@@ -141,9 +124,9 @@ std::string advice_for_step(const Story& story, const Record& record)
     const Memory& memory = record.memory;
     const Bytes doubled = 2 * in_mebibytes(memory.step_limit);
     const auto ceiling = ceiling_below(doubled, story, record);
-    const Request request{"--mem", ceiling.value_or(doubled)};
+    const Request request{"--mem", ceiling ? ceiling->size : doubled};
     return format("srun {}, {}. The step's own limit was reached; the job has {}{}.", request.text(),
-                  ceiling ? "the most that a node gives" : "or twice its --mem-per-cpu if it has one",
+                  ceiling ? "the most that " + ceiling->set_by : "or twice its --mem-per-cpu if it has one",
                   format_size(memory.job_limit),
                   request.size * mebibyte > memory.job_limit ? ", and then needs more too" : "");
 }

@@ -1,5 +1,6 @@
 // A time limit, reached at work or in a stall.
 #include "base/format.h"
+#include "diagnose/ceiling.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
@@ -34,6 +35,36 @@ std::optional<double> busy_cpus(const Story& story)
             cpus = cpus.value_or(0) + (samples.back().cpu - middle->cpu) / span;
     }
     return cpus;
+}
+
+std::string time_option(std::uint64_t minutes)
+{
+    return format("--time={}:{:02}:00", minutes / 60, minutes % 60);
+}
+
+// Twice the time, as far as Slurm would grant that. A step is bound by its job's time alone.
+Strings advice_for_more_time(const Story& story, const Stop& stop, Seconds limit)
+{
+    const auto had = static_cast<std::uint64_t>(std::lround(limit / 60));
+    const auto wanted = static_cast<std::uint64_t>(std::lround(limit / 30));
+    SlurmJob again = story.slurm() ? *story.slurm() : SlurmJob();
+    if (!story.records.empty() && !story.records.front()->partition.empty())
+        again.partition = story.records.front()->partition;
+    const auto own = stop.step.empty() ? place_in(story.evidence, again, again.partition) : std::nullopt;
+    const auto ceiling = own ? ceiling_of(Need::time, again, *own) : std::nullopt;
+    if (!own || !ceiling || ceiling->size >= wanted)
+        return {format("{}, or save checkpoints. How long it needs is unknown.", time_option(wanted))};
+
+    Strings advice{is_worth_asking(ceiling->size, had)
+                       ? format("{}, the most that {}, or save checkpoints. How long it needs is unknown.",
+                                time_option(ceiling->size), ceiling->set_by)
+                       : format("Save checkpoints, and go on in another job: {} at most {}.", ceiling->set_by,
+                                format_duration(static_cast<Seconds>(ceiling->size) * 60))};
+    if (const auto other =
+            roomier_place(Need::time, again, own->policy, wanted, std::max(ceiling->size, had)))
+        advice.push_back(
+            format("Or {} {}, if {} suits you.", other->options, time_option(other->size), other->what));
+    return advice;
 }
 
 } // namespace
@@ -122,11 +153,8 @@ Finding describe_time_limit(const Story& story, const Stop& stop)
                                   "checkpoints; if not, find what it waited for.");
         return cause;
     }
-    const long minutes = std::lround(limit.value_or(0) / 30);
-    cause.advice.push_back(
-        limit ? format("--time={}:{:02}:00, or save checkpoints. How long it needs is unknown.", minutes / 60,
-                       minutes % 60)
-              : "A longer --time, or save checkpoints.");
+    cause.advice =
+        limit ? advice_for_more_time(story, stop, *limit) : Strings{"A longer --time, or save checkpoints."};
     return cause;
 }
 

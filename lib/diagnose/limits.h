@@ -1,0 +1,38 @@
+// Which limits of a QOS or an account bind a job, and how far it goes towards them.
+#pragma once
+
+#include "diagnose/evidence.h"
+
+namespace swhy {
+
+// A partition and a QOS in which a job could run.
+struct Place {
+    const Policy& policy;
+    const Partition& partition;
+    std::string qos;
+};
+
+struct Bound {
+    const Limit& limit;
+    std::string holder; // "QOS short", "account lab"
+    bool of_qos = false;
+    bool personal = false;
+    std::uint64_t used = 0;
+    std::optional<std::uint64_t> asked; // Absent if that depends on a time which the job does not name.
+
+    // However few other jobs run, it is too large or too small.
+    bool bars() const;
+    // It bars the job, or has too little left for it now.
+    bool blocks() const;
+    // What is granted once, and is spent by jobs that have ended.
+    bool is_budget() const;
+};
+
+// The user's, with that account and for that partition; null if it is not known.
+const Association* association_of(const SlurmJob& job, const Policy& policy, std::string_view partition);
+// Of each kind of limit, the first that is set decides: the partition's QOS, the job's, its association.
+std::vector<Bound> bounds_of(const SlurmJob& job, const Place& place);
+// How much of a resource the job holds, on all its nodes.
+std::uint64_t holding(const SlurmJob& job, std::string_view resource);
+
+} // namespace swhy
