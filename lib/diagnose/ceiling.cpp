@@ -26,7 +26,7 @@ std::optional<Ceiling> ceiling_of_bound(Need need, const SlurmJob& job, const Bo
     const Limit& limit = bound.limit;
     const bool of_time = limit.measure != Limit::Measure::amount;
     const bool per_node = limit.scope == Scope::node;
-    const std::uint64_t shares = of_time    ? holding(job, limit.resource)
+    const std::uint64_t shares = of_time    ? bound.held
                                  : per_node ? 1
                                             : std::max<std::uint32_t>(job.asked_nodes, 1);
     if (bound.is_budget() || limit.scope == Scope::least || shares == 0 ||

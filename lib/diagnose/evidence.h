@@ -35,8 +35,7 @@ struct SlurmJob {
     std::string error_output;
     std::string input;
     std::string work_dir;
-    std::string partition;     // While it is pending, several may be listed, with commas.
-    std::string awaited_nodes; // For ReqNodeNotAvail: those that it asked for, or else that Slurm names.
+    std::string partition; // While it is pending, several may be listed, with commas.
     std::string account;
     std::string qos;
     std::string reservation;
@@ -50,6 +49,8 @@ struct SlurmJob {
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
     std::uint32_t asked_cpus = 0;
     std::uint32_t asked_node_cpus = 0; // On one node.
+    std::uint32_t tasks = 1;           // Of an array, those that wait as one.
+    bool whole_nodes = false;          // --exclusive, or a partition that gives no less.
     int exit_code = 0;
     int signal = 0;
     std::uint32_t restarts = 0;
@@ -65,7 +66,7 @@ struct SlurmJob {
     std::vector<SlurmStep> steps;
     bool accounted = false;      // Accounting was asked, and knew the job.
     bool output_guessed = false; // From sbatch's command line, which has lost its quotes, or the default.
-    StringMap down_nodes;        // For NODE_FAIL, a lost step or awaited_nodes: those that are down, and why.
+    StringMap down_nodes;        // For NODE_FAIL or a lost step: those that are down, and why.
 
     // Slurm also blames the nodes where it is the partition that gives too few of them.
     bool may_misfit_partition() const
@@ -81,6 +82,11 @@ struct SlurmJob {
                reason.ends_with("PerAccount") || reason.ends_with("PerUser");
     }
     bool awaits_nodes() const { return reason.starts_with("Nodes") || reason.starts_with("ReqNodeNotAvail"); }
+    // The cluster's limits, nodes or reservations can tell more than its reason does.
+    bool awaits_policy() const
+    {
+        return state == "PENDING" && (may_misfit_partition() || awaits_accounting_limit() || awaits_nodes());
+    }
     // The time that it cannot do without; absent if that is unlimited.
     std::optional<Seconds> needed_time() const { return least_time ? least_time : time_limit; }
     bool is_not_admitted() const { return contains(reason, "permitted") || reason.ends_with("NotAllowed"); }

@@ -1,6 +1,7 @@
 #include "diagnose/limits.h"
 
 #include "base/format.h"
+#include "diagnose/node_pool.h"
 
 #include <algorithm>
 
@@ -10,9 +11,21 @@ namespace {
 using Scope = Limit::Scope;
 using Measure = Limit::Measure;
 
-std::optional<std::uint64_t> asked_of(const SlurmJob& job, const Limit& limit)
+// On all its nodes; at the least, where it takes them whole.
+std::uint64_t holding(const SlurmJob& job, const Partition& partition, std::string_view resource)
 {
-    const std::uint64_t held = holding(job, limit.resource);
+    if (resource == Limit::jobs || resource == Limit::submissions)
+        return 1;
+    std::optional<std::uint64_t> fewest;
+    if (job.whole_nodes && resource == "cpu")
+        for (const NodeKind& kind : partition.kinds)
+            if (can_run(kind, job))
+                fewest = std::min<std::uint64_t>(fewest.value_or(kind.cpus), kind.cpus);
+    return std::max(amount_of(job.resources, resource), fewest.value_or(0) * job.asked_nodes);
+}
+
+std::optional<std::uint64_t> asked_of(const SlurmJob& job, const Limit& limit, std::uint64_t held)
+{
     if (limit.measure == Measure::amount)
         return limit.scope == Scope::node ? held / std::max<std::uint32_t>(job.asked_nodes, 1) : held;
     const auto time = job.needed_time();
@@ -55,9 +68,15 @@ bool Bound::blocks() const
                       used + limit.claimed + asked.value_or(1) > limit.size);
 }
 
-std::uint64_t holding(const SlurmJob& job, std::string_view resource)
+bool keeps_partition(const SlurmJob& job, const Place& place)
 {
-    return resource == Limit::jobs ? 1 : amount_of(job.resources, resource);
+    const auto own = split(job.partition, ',');
+    return std::find(own.begin(), own.end(), place.partition.name) != own.end();
+}
+
+bool are_accounts_hidden(const SlurmJob& job, const Policy& policy)
+{
+    return !policy.associations.empty() && !find_account(policy, job.account);
 }
 
 const Association* association_of(const SlurmJob& job, const Policy& policy, std::string_view partition)
@@ -74,11 +93,12 @@ std::vector<Bound> bounds_of(const SlurmJob& job, const Place& place)
 {
     std::vector<Bound> bounds;
     const auto add = [&](const Limit& limit, const std::string& holder, bool of_qos, bool personal) {
+        const std::uint64_t held = holding(job, place.partition, limit.resource);
         if (std::none_of(bounds.begin(), bounds.end(),
                          [&](const Bound& earlier) { return sets_aside(earlier, limit, of_qos); }))
             bounds.push_back({limit, holder, of_qos, personal,
-                              limit.used + amount_of(limit.used_by_account, job.account),
-                              asked_of(job, limit)});
+                              limit.used + amount_of(limit.used_by_account, job.account), held,
+                              asked_of(job, limit, held)});
     };
     const Qos* own = find_by_name(place.policy.qos, place.qos);
     const Qos* shared = find_by_name(place.policy.qos, place.partition.own_qos);
@@ -89,8 +109,11 @@ std::vector<Bound> bounds_of(const SlurmJob& job, const Place& place)
         const std::string holder = qos == own
                                        ? format("QOS {}", qos->name)
                                        : format("QOS {} of partition {}", qos->name, place.partition.name);
+        // Where the job is, it has been counted as submitted.
+        const bool is_new = qos == own ? place.qos != job.qos : !keeps_partition(job, place);
         for (const Limit& limit : qos->limits)
-            add(limit, holder, true, false);
+            if (is_new || limit.resource != Limit::submissions)
+                add(limit, holder, true, false);
     }
 
     // What an account allows each job and user is already in the user's own association.
@@ -98,7 +121,7 @@ std::vector<Bound> bounds_of(const SlurmJob& job, const Place& place)
     const Association* level = association_of(job, place.policy, place.partition.name);
     for (int depth = 0; level && depth < deepest; ++depth) {
         for (const Limit& limit : level->limits)
-            if (level->personal || limit.scope == Scope::group)
+            if ((level->personal || limit.scope == Scope::group) && limit.resource != Limit::submissions)
                 add(limit, "account " + level->account, false, level->personal);
         level = find_account(place.policy, level->personal ? level->account : level->parent);
     }

@@ -12,12 +12,15 @@ struct Place {
     std::string qos;
 };
 
+bool keeps_partition(const SlurmJob& job, const Place& place);
+
 struct Bound {
     const Limit& limit;
     std::string holder; // "QOS short", "account lab"
     bool of_qos = false;
     bool personal = false;
     std::uint64_t used = 0;
+    std::uint64_t held = 0;             // By the job, of the limit's resource.
     std::optional<std::uint64_t> asked; // Absent if that depends on a time which the job does not name.
 
     // However few other jobs run, it is too large or too small.
@@ -32,7 +35,7 @@ struct Bound {
 const Association* association_of(const SlurmJob& job, const Policy& policy, std::string_view partition);
 // Of each kind of limit, the first that is set decides: the partition's QOS, the job's, its association.
 std::vector<Bound> bounds_of(const SlurmJob& job, const Place& place);
-// How much of a resource the job holds, on all its nodes.
-std::uint64_t holding(const SlurmJob& job, std::string_view resource);
+// PrivateData hides the accounts above the user's own association, and so their limits.
+bool are_accounts_hidden(const SlurmJob& job, const Policy& policy);
 
 } // namespace swhy

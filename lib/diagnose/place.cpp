@@ -1,10 +1,9 @@
 #include "diagnose/place.h"
 
 #include "base/format.h"
-#include "base/hostlist.h"
+#include "diagnose/node_pool.h"
 
 #include <algorithm>
-#include <set>
 
 namespace swhy {
 namespace {
@@ -27,61 +26,38 @@ std::uint32_t most_nodes_in(const Place& place)
     return lifts(place, &Qos::lifts_most_nodes) ? place.partition.size : place.partition.most_nodes;
 }
 
-// Of Slurm's language for features, only "a&b" and "a|b" are understood.
-bool has_features(const NodeKind& kind, std::string wanted)
-{
-    std::replace(wanted.begin(), wanted.end(), ',', '&');
-    const auto has = [&](std::string_view feature) { return contains(kind.features, feature); };
-    const auto all = split(wanted, '&');
-    const auto any = split(wanted, '|');
-    return std::all_of(all.begin(), all.end(), has) ||
-           (all.size() == 1 && std::any_of(any.begin(), any.end(), has));
-}
-
 // Nodes with GPUs are not offered to a job that has no use for them.
-bool has_hardware_for(const SlurmJob& job, const Partition& partition)
+bool has_nodes_for(const SlurmJob& job, const Partition& partition)
 {
-    std::uint32_t fitting = 0;
-    for (const NodeKind& kind : partition.kinds) {
-        const auto has = [&](const auto& wanted) {
-            return amount_of(kind.gres, wanted.first) >= wanted.second;
-        };
-        if (has_features(kind, job.features) && std::all_of(job.gres.begin(), job.gres.end(), has) &&
-            (!kind.gres.contains("gpu") || !job.gres.empty()))
-            fitting += kind.count;
-    }
-    return fitting >= std::max<std::uint32_t>(job.asked_nodes, 1);
+    std::size_t fitting = 0;
+    for (const NodeKind& kind : partition.kinds)
+        if (can_run(kind, job) && (!kind.gres.contains("gpu") || !job.gres.empty()))
+            fitting += kind.nodes.size();
+    const bool names_nodes = !job.required_nodes.empty() || !job.excluded_nodes.empty();
+    return fitting >= std::max<std::uint32_t>(job.asked_nodes, 1) &&
+           (!names_nodes || NodePool(job, partition).suffices());
 }
 
-// With --nodelist and --exclude in mind, and each node's CPUs.
-bool has_nodes_for(const SlurmJob& job, const Place& place)
+// Unlike other limits, these must hold all of an array's tasks at once.
+bool has_too_little_left(const SlurmJob& job, const Bound& bound)
 {
-    const Partition& partition = place.partition;
-    if (partition.most_node_cpus &&
-        job.asked_cpus > std::uint64_t{*partition.most_node_cpus} * most_nodes_in(place))
-        return false;
-    if (job.required_nodes.empty() && job.excluded_nodes.empty())
-        return true;
-    const Strings members = expand_hosts(partition.nodes);
-    std::set<std::string_view> usable(members.begin(), members.end());
-    for (const std::string& node : expand_hosts(job.excluded_nodes))
-        usable.erase(node);
-    const Strings required = expand_hosts(job.required_nodes);
-    return usable.size() >= job.asked_nodes &&
-           std::all_of(required.begin(), required.end(),
-                       [&](const std::string& node) { return usable.contains(node); });
+    const Limit& limit = bound.limit;
+    return (bound.is_budget() || limit.resource == Limit::submissions) && bound.asked != 0U &&
+           bound.used + limit.claimed + bound.asked.value_or(1) * job.tasks > limit.size;
 }
 
 bool would_take(const SlurmJob& job, const Place& place)
 {
     const Partition& partition = place.partition;
-    if (!keeps_partition(job, place) && !(partition.open && has_hardware_for(job, partition)))
+    if (!keeps_partition(job, place) && !(partition.open && has_nodes_for(job, partition)))
+        return false;
+    if (partition.most_node_cpus &&
+        job.asked_cpus > std::uint64_t{*partition.most_node_cpus} * most_nodes_in(place))
         return false;
     const auto bounds = bounds_of(job, place);
     return admits(partition.accounts, job.account) && admits(partition.qos, place.qos) &&
-           misfits(job, place).empty() && has_nodes_for(job, place) &&
-           std::none_of(bounds.begin(), bounds.end(), [](const Bound& bound) {
-               return bound.bars() || (bound.is_budget() && bound.blocks());
+           misfits(job, place).empty() && std::none_of(bounds.begin(), bounds.end(), [&](const Bound& bound) {
+               return bound.bars() || has_too_little_left(job, bound);
            });
 }
 
@@ -144,12 +120,6 @@ Strings misfits(const SlurmJob& job, const Place& place)
             job.memory_per_cpu > 0 ? format(", at {} for each CPU", format_size(job.memory_per_cpu)) : "",
             partition.name, format_size(partition.most_memory.value_or(0))));
     return found;
-}
-
-bool keeps_partition(const SlurmJob& job, const Place& place)
-{
-    const auto own = split(job.partition, ',');
-    return std::find(own.begin(), own.end(), place.partition.name) != own.end();
 }
 
 std::vector<Place> other_places(const Policy& policy, const SlurmJob& job)

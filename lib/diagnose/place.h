@@ -19,6 +19,5 @@ Strings misfits(const SlurmJob& job, const Place& place);
 // Where else the job may run and misses no limit; in doubt, a place is left out. First come those with its
 // QOS, then those with its partition.
 std::vector<Place> other_places(const Policy& policy, const SlurmJob& job);
-bool keeps_partition(const SlurmJob& job, const Place& place);
 
 } // namespace swhy

@@ -1,6 +1,7 @@
 // What a cluster lets one user's jobs have, as it is when the question is asked.
 #pragma once
 
+#include "base/environment.h"
 #include "base/text.h"
 
 #include <map>
@@ -18,7 +19,9 @@ struct Admission {
 
 // Nodes that are alike in what a job may demand of them.
 struct NodeKind {
-    std::uint32_t count = 0;
+    Strings nodes;
+    std::uint32_t cpus = 0;
+    Bytes memory = 0; // What each leaves to jobs.
     Strings features;
     Amounts gres; // Both "gpu" and "gpu:a100".
 };
@@ -32,7 +35,6 @@ struct Partition {
     std::uint32_t most_nodes = 0; // By its limit, or by its size.
     std::uint32_t size = 0;
     std::uint32_t cpus = 0;
-    std::string nodes;
     std::vector<NodeKind> kinds;
     // On one node, by its limit or by its largest.
     std::optional<std::uint32_t> most_node_cpus;
@@ -49,6 +51,7 @@ struct Limit {
     // An amount; that times the minutes which running jobs have left; or times all minutes, past ones too.
     enum class Measure { amount, running_minutes, minutes };
     static constexpr std::string_view jobs = "jobs"; // As a resource. In minutes, it is wall time.
+    static constexpr std::string_view submissions = "submissions"; // Jobs that wait or run.
 
     Scope scope = Scope::job;
     Measure measure = Measure::amount;
@@ -89,6 +92,7 @@ struct Policy {
     UnixMillis asked_at = 0;
     std::string cluster;
     std::vector<Partition> partitions;
+    StringMap down_nodes; // And drained ones, with the reason given.
     // Both are empty where Slurm enforces no limits.
     std::vector<Qos> qos;
     std::vector<Association> associations;

@@ -19,6 +19,9 @@ struct Finding {
     Strings advice;
 };
 
+// Of a job in the queue: waiting is of no use.
+bool will_not_start(const Finding& cause);
+
 struct StepOutcome {
     std::string step;
     std::string program;

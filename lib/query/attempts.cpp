@@ -122,17 +122,12 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     if (part.het_offset.value_or(0) > 0)
         facts.output = facts.error_output = "";
     latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
-    if (facts.state == "PENDING" && facts.from_controller() &&
-        (facts.may_misfit_partition() || facts.awaits_accounting_limit() || facts.awaits_nodes()))
+    if (facts.from_controller() && facts.awaits_policy())
         latest.policy = policy(Session::Depth::details);
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
-    const bool lost_a_node =
-        facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost);
-    if (lost_a_node || (!facts.awaited_nodes.empty() && latest.records.empty())) {
-        const std::string nodes = !lost_a_node ? facts.awaited_nodes
-                                  : facts.nodes.empty() && !latest.records.empty()
-                                      ? latest.records[0].job_nodes
-                                      : facts.nodes;
+    if (facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost)) {
+        const std::string nodes =
+            facts.nodes.empty() && !latest.records.empty() ? latest.records[0].job_nodes : facts.nodes;
         if (!down_nodes_.contains(nodes))
             down_nodes_[nodes] = session_.down_nodes(slurm_cluster(), nodes);
         facts.down_nodes = down_nodes_[nodes];

@@ -264,7 +264,6 @@ private:
         return made;
     }
 
-    // One part that cannot start holds up the others.
     void describe_mixed_states(Finding& cause) const
     {
         std::vector<std::pair<std::string, std::size_t>> counts;
@@ -276,17 +275,36 @@ private:
                 counts.emplace_back(example.state, bunch.count);
             else
                 same->second += bunch.count;
-            if (example.state != "PENDING" || plurality_ != Plurality::parts)
-                continue;
-            const Finding& wait = *bunch.first;
-            cause.evidence.push_back(format("Part {} is {}.", example.job, wait.summary));
-            cause.evidence.insert(cause.evidence.end(), wait.evidence.begin(), wait.evidence.end());
-            cause.advice.insert(cause.advice.end(), wait.advice.begin(), wait.advice.end());
         }
         Strings states;
         for (const auto& [state, count] : counts)
             states.push_back(format("{} {}", count, lower(state)));
         cause.summary = format("no {} has failed: {}", noun_, join(states, ", "));
+        describe_waits(cause);
+    }
+
+    // One part that cannot start holds up the others, whatever Slurm says of them.
+    void describe_waits(Finding& cause) const
+    {
+        const auto is_stuck = [](const Bunch& bunch) { return will_not_start(*bunch.first); };
+        const bool of_parts = plurality_ == Plurality::parts;
+        const bool only_stuck = of_parts && std::any_of(causes_.list.begin(), causes_.list.end(), is_stuck);
+        for (const Bunch& bunch : causes_.list) {
+            const Verdict& example = bunch.members[0]->verdict;
+            const Finding& wait = *bunch.first;
+            if (example.state != "PENDING" || (only_stuck && !is_stuck(bunch)) ||
+                (!of_parts && wait.advice.empty() && wait.evidence.empty()))
+                continue;
+            const std::string told = format("{} is {}", clip(example.job, 60), wait.summary);
+            if (only_stuck && cause.evidence.empty()) {
+                cause.summary = "part " + told;
+                cause.confidence = bunch.confidence;
+            }
+            else
+                cause.evidence.push_back(format("{} {}.", of_parts ? "Part" : "Job", told));
+            cause.evidence.insert(cause.evidence.end(), wait.evidence.begin(), wait.evidence.end());
+            cause.advice.insert(cause.advice.end(), wait.advice.begin(), wait.advice.end());
+        }
     }
 
     Finding no_failure(const Folded& folded) const

@@ -123,7 +123,8 @@ slurm::Jobs Session::controller(const std::string& cluster, std::uint32_t id, st
         // The queue has no numbers. They are fetched for the first job, and wherever they may change the
         // reason.
         const bool is_plain_wait = std::all_of(brief.begin(), brief.end(), [](const slurm::Job& job) {
-            return job.facts.state == "PENDING" && !job.facts.may_misfit_partition();
+            return job.facts.state == "PENDING" &&
+                   (!job.facts.awaits_policy() || contains(job.facts.reason, "Jobs"));
         });
         const bool waits = in_hand == 0 && !brief.empty() && brief[0].facts.state == "PENDING";
         if (brief.empty() || (in_hand == 0 && is_plain_wait && controller_calls_ > 0))

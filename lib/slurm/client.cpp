@@ -147,6 +147,7 @@ Policy Client::policy(const std::string& user_name, std::uint32_t user) const
     const auto nodes = ask({"scontrol", "--all", "--oneliner", "show", "nodes"});
     const StringMap config = nodes ? settings().value_or({}) : StringMap();
     policy.partitions = parse_partitions(*all, nodes ? *nodes : "", config);
+    policy.down_nodes = parse_down_nodes(nodes ? *nodes : "");
     for (Partition& partition : policy.partitions)
         partition.open &= contains(*shown, format("PartitionName={} ", partition.name));
     if (contains(lookup(config, "AccountingStorageEnforce"), "limits"))

@@ -75,9 +75,11 @@ std::optional<Job> controller_job(const Row& row)
     facts.work_dir = get(row, "WorkDir");
     facts.partition = get(row, "Partition");
     facts.required_nodes = get(row, "ReqNodeList");
-    if (facts.state == "PENDING" && facts.reason.starts_with("ReqNodeNotAvail"))
-        facts.awaited_nodes = facts.required_nodes.empty() ? after(facts.reason, "UnavailableNodes:")
-                                                           : std::string_view(facts.required_nodes);
+    facts.tasks = std::max<std::uint32_t>(job.array_tasks.size(), 1);
+    // Since Exclusive came, OverSubscribe=NO is said of any job. A job that has started may show it too.
+    facts.whole_nodes = row.contains("Exclusive")
+                            ? get(row, "Exclusive") == "NODE"
+                            : facts.state == "PENDING" && get(row, "OverSubscribe") == "NO";
     facts.account = get(row, "Account");
     facts.qos = get(row, "QOS");
     facts.least_time = parse_duration(get(row, "TimeMin"));

@@ -5,6 +5,7 @@
 #include "slurm/row.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace swhy::slurm {
@@ -17,11 +18,14 @@ struct Field {
     std::string_view key;
     Scope scope;
     Measure measure;
+    std::string_view counted = Limit::jobs; // Where it is one number, and no list of resources.
 };
 
-// Slurm applies those on submitted jobs at submission, so no job ever waits for them.
 constexpr Field fields[] = {
     {"GrpJobs", Scope::group, Measure::amount},
+    {"GrpSubmitJobs", Scope::group, Measure::amount, Limit::submissions},
+    {"MaxSubmitJobsPU", Scope::user, Measure::amount, Limit::submissions},
+    {"MaxSubmitJobsPA", Scope::account, Measure::amount, Limit::submissions},
     {"GrpWall", Scope::group, Measure::minutes},
     {"GrpTRES", Scope::group, Measure::amount},
     {"GrpTRESMins", Scope::group, Measure::minutes},
@@ -59,7 +63,7 @@ std::vector<Limit> limits_in(const Row& row)
             Limit& limit = limits.emplace_back(
                 Limit{.scope = field.scope,
                       .measure = field.measure,
-                      .resource = std::string(equals == entry.npos ? Limit::jobs : entry.substr(0, equals)),
+                      .resource = std::string(equals == entry.npos ? field.counted : entry.substr(0, equals)),
                       .size = *size,
                       .used = used_in(value)});
             if (field.key == "GrpTRESMins")
@@ -109,6 +113,20 @@ std::string without_id(std::string_view name)
     return std::string(name.substr(0, name.rfind('(')));
 }
 
+// Slurm sends every account, and a site may have thousands.
+void keep_own_accounts(std::vector<Association>& associations)
+{
+    std::map<std::string, std::string> parents;
+    for (const Association& one : associations)
+        if (!one.personal)
+            parents.emplace(one.account, one.parent);
+    std::set<std::string> own;
+    for (const Association& one : associations)
+        for (std::string account = one.account; one.personal && own.insert(account).second;)
+            account = parents[account];
+    std::erase_if(associations, [&](const Association& one) { return !own.contains(one.account); });
+}
+
 } // namespace
 
 void take_limits(std::string_view text, std::uint32_t user, Policy& policy)
@@ -128,6 +146,7 @@ void take_limits(std::string_view text, std::uint32_t user, Policy& policy)
                                            .parent = without_id(get(row, "ParentAccount")),
                                            .limits = limits_in(row)});
     }
+    keep_own_accounts(policy.associations);
 }
 
 void take_qos_details(std::string_view text, Policy& policy)
@@ -135,13 +154,17 @@ void take_qos_details(std::string_view text, Policy& policy)
     for (const std::string_view line : split(text, '\n')) {
         const auto columns = split(line, '|');
         for (Qos& qos : policy.qos) {
-            if (columns.size() != 4 || qos.name != columns[0])
+            if (columns.size() != 6 || qos.name != columns[0])
                 continue;
             qos.overrides_partition_qos = contains(columns[1], "OverPartQOS");
             qos.lifts_most_time = contains(columns[1], "PartitionTimeLimit");
             qos.lifts_most_nodes = contains(columns[1], "PartitionMaxNodes");
             qos.lifts_fewest_nodes = contains(columns[1], "PartitionMinNodes");
-            // Those are percentages, which the controller has worked out.
+            if (const auto most = number(columns[4]))
+                keep({Scope::user, Measure::amount, std::string(Limit::submissions), *most}, qos);
+            if (const auto most = number(columns[5]))
+                keep({Scope::account, Measure::amount, std::string(Limit::submissions), *most}, qos);
+            // Its amounts are percentages, which the controller has worked out.
             if (contains(columns[1], "Relative"))
                 continue;
             for (const auto& [resource, size] : parse_tres(columns[2]))

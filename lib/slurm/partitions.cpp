@@ -5,16 +5,10 @@
 #include "slurm/row.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace swhy::slurm {
 namespace {
-
-struct Node {
-    Bytes memory = 0; // What it leaves to jobs.
-    std::uint32_t cpus = 0;
-    std::string_view features;
-    std::string_view gres;
-};
 
 // MaxMemPerNode or MaxMemPerCPU.
 struct MemoryLimit {
@@ -31,46 +25,43 @@ std::optional<MemoryLimit> memory_limit(std::string_view per_node, std::string_v
     return std::nullopt;
 }
 
-std::map<std::string_view, std::vector<Node>> nodes_by_partition(std::string_view text)
+using Traits = std::tuple<std::uint32_t, Bytes, std::string_view, std::string_view>;
+
+std::map<std::string_view, std::map<Traits, NodeKind>> kinds_by_partition(std::string_view text)
 {
-    std::map<std::string_view, std::vector<Node>> nodes;
+    std::map<std::string_view, std::map<Traits, NodeKind>> kinds;
     for (const std::string_view line : split(text, '\n')) {
         Row row;
         take_line(line, row);
         const Bytes real = memory_size(get(row, "RealMemory"));
-        const Node node{real - std::min(real, memory_size(get(row, "MemSpecLimit"))),
-                        number(get(row, "CPUEfctv")).value_or(0), get(row, "AvailableFeatures"),
-                        get(row, "Gres")};
-        for (const std::string_view name : split(get(row, "Partitions"), ','))
-            nodes[name].push_back(node);
+        const Bytes memory = real - std::min(real, memory_size(get(row, "MemSpecLimit")));
+        const std::uint32_t cpus = number(get(row, "CPUEfctv")).value_or(0);
+        const std::string_view features = get(row, "AvailableFeatures");
+        const std::string_view gres = get(row, "Gres");
+        for (const std::string_view name : split(get(row, "Partitions"), ',')) {
+            NodeKind& kind = kinds[name][{cpus, memory, features, gres}];
+            if (kind.nodes.empty()) {
+                const auto each = split(features, ',');
+                kind = {{}, cpus, memory, Strings(each.begin(), each.end()), parse_gres(gres)};
+            }
+            kind.nodes.emplace_back(get(row, "NodeName"));
+        }
     }
-    return nodes;
+    return kinds;
 }
 
 // Under MaxMemPerCPU, Slurm adds CPUs to a job until they cover its memory.
-void add_node(const Node& node, std::optional<std::uint32_t> cpu_limit, std::optional<MemoryLimit> limit,
+void add_kind(NodeKind kind, std::optional<std::uint32_t> cpu_limit, std::optional<MemoryLimit> limit,
               Partition& partition)
 {
-    const std::uint32_t cpus = std::min(node.cpus, cpu_limit.value_or(node.cpus));
+    const std::uint32_t cpus = std::min(kind.cpus, cpu_limit.value_or(kind.cpus));
     const Bytes memory =
-        limit ? std::min(node.memory, limit->size * (limit->per_cpu ? cpus : 1)) : node.memory;
+        limit ? std::min(kind.memory, limit->size * (limit->per_cpu ? cpus : 1)) : kind.memory;
     if (cpus > partition.most_node_cpus.value_or(0))
         partition.most_node_cpus = cpus;
     if (memory > partition.most_memory.value_or(0))
         partition.most_memory = memory;
-}
-
-std::vector<NodeKind> kinds_among(const std::vector<Node>& nodes)
-{
-    std::map<std::pair<std::string_view, std::string_view>, std::uint32_t> counts;
-    for (const Node& node : nodes)
-        ++counts[{node.features, node.gres}];
-    std::vector<NodeKind> kinds;
-    for (const auto& [traits, count] : counts) {
-        const auto features = split(traits.first, ',');
-        kinds.push_back({count, Strings(features.begin(), features.end()), parse_gres(traits.second)});
-    }
-    return kinds;
+    partition.kinds.push_back(std::move(kind));
 }
 
 Admission admission(std::string_view allowed, std::string_view denied)
@@ -87,7 +78,7 @@ Admission admission(std::string_view allowed, std::string_view denied)
 std::vector<Partition> parse_partitions(std::string_view partitions, std::string_view nodes,
                                         const StringMap& settings)
 {
-    auto members = nodes_by_partition(nodes);
+    auto members = kinds_by_partition(nodes);
     const auto for_all = memory_limit(lookup(settings, "MaxMemPerNode"), lookup(settings, "MaxMemPerCPU"));
     std::vector<Partition> found;
     for (const std::string_view line : split(partitions, '\n')) {
@@ -109,16 +100,33 @@ std::vector<Partition> parse_partitions(std::string_view partitions, std::string
              .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),
              .size = *size,
              .cpus = number(get(row, "TotalCPUs")).value_or(0),
-             .nodes = std::string(get(row, "Nodes")),
-             .kinds = kinds_among(members[name]),
              .most_cpu_memory = limit && limit->per_cpu ? std::optional(limit->size) : std::nullopt,
              .accounts = admission(get(row, "AllowAccounts"), get(row, "DenyAccounts")),
              .qos = admission(get(row, "AllowQos"), get(row, "DenyQos")),
              .own_qos = std::string(get(row, "QoS"))});
-        for (const Node& node : members[name])
-            add_node(node, number(get(row, "MaxCPUsPerNode")), limit, found.back());
+        for (auto& [traits, kind] : members[name])
+            add_kind(std::move(kind), number(get(row, "MaxCPUsPerNode")), limit, found.back());
     }
     return found;
+}
+
+StringMap parse_down_nodes(std::string_view nodes)
+{
+    StringMap down;
+    for (const std::string_view line : split(nodes, '\n')) {
+        Row row;
+        take_line(line, row);
+        const auto states = split(get(row, "State"), '+');
+        const auto is_down = [](std::string_view state) {
+            return contains(Strings{"DOWN", "DRAIN", "FAIL", "NOT_RESPONDING", "FUTURE"}, state);
+        };
+        if (std::none_of(states.begin(), states.end(), is_down))
+            continue;
+        // It is followed by "[root@1767000000]".
+        const std::string_view reason = after(line, " Reason=");
+        down.emplace(get(row, "NodeName"), reason.substr(0, reason.rfind(" [", reason.rfind('@'))));
+    }
+    return down;
 }
 
 std::vector<Reservation> parse_reservations(std::string_view text)

@@ -17,11 +17,16 @@ add qos rules MaxWall=7 MaxTRESPerNode=mem=300
 add qos above MaxWall=8 Flags=OverPartQOS
 add qos minute MaxWall=1
 add qos beyond MaxWall=30 Flags=PartitionTimeLimit
+add qos alone MaxSubmitJobsPerUser=1
+add qos allowance GrpTRESMins=cpu=20
+add qos half LimitFactor=0.5
 add account lab
+add account hobby
 add account faculty GrpTRES=cpu=6
 add account course parent=faculty GrpTRESMins=cpu=100
 add user alice account=lab qos=normal,brief,single,slim,team,above,minute,beyond DefaultQOS=normal
-add user bob account=course MaxWall=60 qos=normal,brief DefaultQOS=normal
+add user bob account=course MaxWall=60 qos=normal,brief,half DefaultQOS=normal
+add user carol account=hobby qos=brief,alone,allowance DefaultQOS=brief
 END
     # slurmdbd tells only a controller that has registered with it, which can take a while.
     cluster restart slurmctld 3>&-
@@ -108,11 +113,32 @@ END
     follow TimeLimit=
 }
 
-@test "where the figures do not bear Slurm out, the answer says so" {
+@test "a job that takes whole nodes is counted with all their CPUs" {
     waits_for QOSMaxCpuPerUserLimit --qos=slim --exclusive --mem=100M
-    assert_cause_names 'allows each user 4 CPUs' 'with --exclusive whole nodes'
-    assert_matches "$(alice "$(advised sacctmgr)")" slim
-    assert_matches "$(alice "$(advised assoc_mgr)")" 'QOS=slim'
+    assert_cause_names 'will not start' 'asks for 16 CPUs, and QOS slim allows each user 4' 'has --exclusive'
+    refute_matches "$(verdict .cause)" 'expects to start'
+    assert_matches "$(alice swhy list --json --limit=1)" 'will not start'
+}
+
+@test "a QOS is offered to an array only if it can take all its tasks" {
+    export JOB_USER=carol
+    waits_for QOSMaxWall -t 9 --array=1-3
+    refute_matches "$(verdict .cause)" QOS=
+    waits_for QOSMaxWall -t 9 --array=1-2
+    follow QOS=allowance
+    waits_for QOSMaxWall -t 30
+    follow QOS=alone
+    submit --qos=alone --hold true
+    waits_for QOSMaxWall -t 30
+    refute_matches "$(verdict .cause)" QOS=
+}
+
+@test "where the figures do not bear Slurm out, the answer says so" {
+    export JOB_USER=bob
+    waits_for AssocGrpCpuLimit --qos=half -n4 -t 2
+    assert_cause_names 'allows all its users together 6 CPUs' 'By these figures it would fit'
+    assert_matches "$(as bob "$(advised sacctmgr)")" course
+    assert_matches "$(as bob "$(advised assoc_mgr)")" Account=course
 }
 
 @test "the advice after an OOM kill keeps within a QOS" {

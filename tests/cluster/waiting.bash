@@ -13,5 +13,5 @@ advised() { verdict '.cause.advice[]' | grep -oP '`\K[a-z][^`]+(?=`)' | grep -- 
 follow() {
     local command
     command=$(advised "$1") || fail "No advice matches: $1" "$(verdict .cause)" || return
-    as "${JOB_USER:-alice}" "$command" && wait_job && assert_equal "$(job_state)" COMPLETED
+    as "${JOB_USER:-alice}" "$command" && wait_job && assert_equal "$(job_state | sort -u)" COMPLETED
 }

@@ -59,7 +59,8 @@ setup_file() {
 @test "the part that holds up a heterogeneous job is named" {
     submit -p main -t 5 : -p small -t 60 true
     eventually 30 on login "squeue -h -j $JOB+1 -o %r | grep -q Partition"
-    assert_cause_names 'no part has failed: 2 pending' "Part $JOB\\+1 is pending" 'small allows 10 min'
+    assert_cause_names "^part $JOB\\+1 is pending: .* will not start" 'small allows 10 min'
+    refute_matches "$(verdict .cause)" 'drained|expects to start'
 }
 
 @test "a request that Slurm turns away did not die of a signal" {
@@ -163,4 +164,22 @@ setup_file() {
     assert_cause_names 'fit main and urgent\.'
     alice "$(advised Partition=)"
     wait_job
+}
+
+@test "a drained node is named only if the job needs it, whatever Slurm's reason" {
+    local needed spare
+    on login scontrol update NodeName=n2 State=DRAIN Reason='bad fan'
+    submit -N3 true
+    eventually 30 on login "squeue -h -j $JOB -o %r | grep -qE 'Nodes|ReqNodeNotAvail'"
+    needed=$(verdict .cause)
+    alice scancel "$JOB"
+    submit -N2 --exclusive 'sleep 99'
+    wait_running
+    submit true
+    submit true
+    eventually 30 on login "squeue -h -j $JOB -o %r | grep -qv None"
+    spare=$(verdict .cause)
+    on login scontrol update NodeName=n2 State=RESUME
+    assert_matches "$needed" 'Down or drained: n2\. .* is: bad fan"'
+    refute_matches "$spare" drained
 }

@@ -196,6 +196,14 @@ TEST(only_the_user_s_own_use_of_a_qos_is_counted)
     EXPECT_EQ(used_among("b(77)={MaxTRESPU=cpu=9(4)}"), 0);
 }
 
+TEST(a_node_that_only_sleeps_is_not_down)
+{
+    EXPECT(slurm::parse_down_nodes("NodeName=a State=IDLE+CLOUD+POWERED_DOWN\n"
+                                   "NodeName=b State=MIXED+DRAIN Reason=fan [2] is off [root@17] Comment=x\n"
+                                   "NodeName=c State=DOWN\n") ==
+           (StringMap{{"b", "fan [2] is off"}, {"c", ""}}));
+}
+
 TEST(nodes_are_offered_by_their_gpus_and_features)
 {
     const Policy policy{.partitions = slurm::parse_partitions(

@@ -94,7 +94,7 @@ Finding describe_wait(const Story& story, const SlurmJob& job)
 {
     Finding cause{Kind::none, Confidence::confirmed, "pending: " + meaning_of(job)};
     add_particulars(story.evidence, job, cause);
-    if (job.start != 0)
+    if (job.start != 0 && !will_not_start(cause))
         cause.evidence.push_back(format(
             "{} {}.", job.reason == "BeginTime" ? "It may not start before" : "Slurm expects to start it at",
             format_moment(job.start)));

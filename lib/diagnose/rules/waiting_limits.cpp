@@ -5,6 +5,7 @@
 #include "diagnose/rules/waiting.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace swhy::rules {
 namespace {
@@ -121,14 +122,19 @@ std::string sentence_on(const Bound& bound)
 void offer_less(const Evidence& evidence, const SlurmJob& job, const Place& place,
                 const std::vector<Bound>& blocking, Finding& cause)
 {
-    const auto all = [&](const auto& holds) { return std::all_of(blocking.begin(), blocking.end(), holds); };
+    // What bars it comes first; the rest passes as other jobs end.
+    const bool barred = std::any_of(blocking.begin(), blocking.end(), std::mem_fn(&Bound::bars));
+    const auto all = [&](const auto& holds) {
+        return std::all_of(blocking.begin(), blocking.end(),
+                           [&](const Bound& bound) { return holds(bound) || (barred && !bound.bars()); });
+    };
     if (all([](const Bound& bound) { return bound.limit.measure != Measure::amount; })) {
         std::uint64_t minutes = ceiling_of(Need::time, job, place).value_or(Ceiling{UINT32_MAX}).size;
         for (const Bound& bound : blocking) {
             const Limit& limit = bound.limit;
             const std::uint64_t left = limit.size - std::min(limit.size, bound.used + limit.claimed);
-            if (!bound.bars())
-                minutes = std::min(minutes, left / std::max<std::uint64_t>(holding(job, limit.resource), 1));
+            if (!bound.bars() && limit.measure != Measure::amount)
+                minutes = std::min(minutes, left / std::max<std::uint64_t>(bound.held, 1));
         }
         if (minutes > 0)
             cause.advice.push_back(advice_to_shorten(evidence, minutes));
@@ -140,14 +146,18 @@ void offer_less(const Evidence& evidence, const SlurmJob& job, const Place& plac
         cause.advice.push_back(advice_to_shrink(evidence, ceiling->size));
 }
 
-void say_where_to_look(const SlurmJob& job, Finding& cause)
+void say_where_to_look(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
     if (meaning_of_limit(job.reason).starts_with("it would exceed"))
         cause.evidence.emplace_back(
             "It starts once other jobs have ended, unless it is over that limit by itself.");
     if (job.account.empty())
         return;
-    if (job.reason.starts_with("Assoc"))
+    if (job.reason.starts_with("Assoc") && evidence.policy && are_accounts_hidden(job, *evidence.policy))
+        cause.advice.push_back(
+            format("Ask an admin for the limits of account {}, which this cluster hides from its users.",
+                   job.account));
+    else if (job.reason.starts_with("Assoc"))
         cause.advice.push_back(
             format("`sacctmgr -P show assoc account={0}` lists the limits, though they may be those of an "
                    "account above it. "
@@ -168,6 +178,7 @@ struct Obstacles {
     bool explained = false;
     bool lasting = false;
     bool of_budget = false;
+    bool by_whole_nodes = false;
 };
 
 Obstacles obstacles_in(const SlurmJob& job, const Place& place)
@@ -183,6 +194,7 @@ Obstacles obstacles_in(const SlurmJob& job, const Place& place)
         found.explained |= named;
         found.lasting |= bound.bars();
         found.of_budget |= bound.is_budget();
+        found.by_whole_nodes |= bound.limit.resource == "cpu" && bound.held > amount_of(job.resources, "cpu");
     }
     return found;
 }
@@ -214,23 +226,32 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
     bool explained = false;
     bool lasting = !places.empty();
     bool of_budget = false;
+    bool by_whole_nodes = false;
     for (const Place& place : places) {
         const Obstacles found = obstacles_in(job, place);
         if (!found.explained)
             add_sentences(found.named, cause);
         add_sentences(found.blocking, cause);
+        for (std::string& misfit : misfits(job, place))
+            cause.evidence.push_back(std::move(misfit));
         if (found.explained && cause.advice.empty())
             offer_less(evidence, job, place, found.blocking, cause);
         explained |= found.explained;
         lasting &= found.lasting;
         of_budget |= found.of_budget;
+        by_whole_nodes |= found.by_whole_nodes;
     }
-    if (!explained && !lasting && !cause.evidence.empty())
-        cause.evidence.emplace_back("By these figures it would fit, but Slurm counts all that it would give "
-                                    "the job: whole cores, and with --exclusive whole nodes.");
-    cause.evidence.push_back(format("Slurm calls that limit {}.", job.reason));
+    if (by_whole_nodes) {
+        cause.evidence.emplace_back("It takes whole nodes, so Slurm counts all their CPUs.");
+        cause.advice.emplace_back("If it has --exclusive and can do without, submit it again without that.");
+    }
+    else if (!explained && !lasting && !cause.evidence.empty())
+        cause.evidence.emplace_back(
+            "By these figures it would fit. Slurm may count more, such as whole cores, "
+            "or have yet to look at it again.");
+    cause.evidence.push_back(format("Slurm's reason is {}.", job.reason));
 
-    if (lasting && !cause.summary.ends_with("will not start"))
+    if (lasting && !will_not_start(cause))
         cause.summary = "pending: it is over a limit even by itself, so it will not start";
     if (lasting || of_budget)
         offer_other_places(evidence, job, cause);
@@ -241,7 +262,7 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
     else if (!lasting && explained)
         cause.evidence.emplace_back("It can start once enough of those jobs have ended.");
     else if (!lasting)
-        say_where_to_look(job, cause);
+        say_where_to_look(evidence, job, cause);
 }
 
 } // namespace swhy::rules

@@ -63,7 +63,10 @@ std::vector<Place> places_of(const Evidence& evidence, const SlurmJob& job)
 void offer_other_places(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
     constexpr std::size_t most_named = 3; // So that the command fits on a line.
-    const auto places = evidence.policy ? other_places(*evidence.policy, job) : std::vector<Place>();
+    if (!evidence.policy)
+        return;
+    const auto places = other_places(*evidence.policy, job);
+    const char* would = are_accounts_hidden(job, *evidence.policy) ? "may" : "would";
     Strings partitions;
     Strings qos;
     for (const Place& place : places)
@@ -73,16 +76,16 @@ void offer_other_places(const Evidence& evidence, const SlurmJob& job, Finding& 
             qos.push_back(place.qos);
     const std::string update = format("scontrol update JobId={}", evidence.job);
     if (!partitions.empty())
-        cause.advice.push_back(format("It would fit {}. If {} you: `{} Partition={}`.", join_and(partitions),
-                                      partitions.size() == 1 ? "that suits" : "they suit", update,
-                                      join(partitions, ",")));
+        cause.advice.push_back(
+            format("It {} fit {}. If {} you: `{} Partition={}`.", would, join_and(partitions),
+                   partitions.size() == 1 ? "that suits" : "they suit", update, join(partitions, ",")));
     if (!qos.empty())
-        cause.advice.push_back(format("It would fit QOS {}. If {} suits you: `{} QOS={}`.", join_and(qos),
+        cause.advice.push_back(format("It {} fit QOS {}. If {} suits you: `{} QOS={}`.", would, join_and(qos),
                                       qos.size() == 1 ? "that" : qos[0], update, qos[0]));
     if (partitions.empty() && qos.empty() && !places.empty())
         cause.advice.push_back(
-            format("It would fit {0} with QOS {1}. If that suits you: `{2} Partition={0} QOS={1}`.",
-                   places[0].partition.name, places[0].qos, update));
+            format("It {3} fit {0} with QOS {1}. If that suits you: `{2} Partition={0} QOS={1}`.",
+                   places[0].partition.name, places[0].qos, update, would));
 }
 
 std::string advice_to_shorten(const Evidence& evidence, std::uint64_t minutes)
@@ -114,6 +117,8 @@ bool add_partition_misfit(const Evidence& evidence, const SlurmJob& job, Finding
         return false;
     else if (job.awaits_nodes() && !contains(job.partition, ","))
         cause.summary = "pending: it does not fit its partition";
+    if (!contains(job.partition, ",") && !will_not_start(cause))
+        cause.summary += ", so it will not start";
     offer_other_places(evidence, job, cause);
     if (cause.advice.empty())
         cause.advice.push_back(advice_to_compare(evidence));

@@ -1,0 +1,49 @@
+#include "diagnose/node_pool.h"
+
+#include "base/hostlist.h"
+
+#include <algorithm>
+
+namespace swhy {
+namespace {
+
+bool has_features(const NodeKind& kind, std::string wanted)
+{
+    std::replace(wanted.begin(), wanted.end(), ',', '&');
+    const auto has = [&](std::string_view feature) { return contains(kind.features, feature); };
+    const auto all = split(wanted, '&');
+    const auto any = split(wanted, '|');
+    return std::all_of(all.begin(), all.end(), has) ||
+           (all.size() == 1 && std::any_of(any.begin(), any.end(), has));
+}
+
+} // namespace
+
+bool can_run(const NodeKind& kind, const SlurmJob& job)
+{
+    const auto has = [&](const auto& wanted) { return amount_of(kind.gres, wanted.first) >= wanted.second; };
+    return kind.cpus >= job.asked_node_cpus && kind.memory >= job.asked_memory &&
+           has_features(kind, job.features) && std::all_of(job.gres.begin(), job.gres.end(), has);
+}
+
+NodePool::NodePool(const SlurmJob& job, const Partition& partition) : job_(job)
+{
+    for (const NodeKind& kind : partition.kinds)
+        if (can_run(kind, job))
+            for (const std::string& node : kind.nodes)
+                cpus_.emplace(node, kind.cpus);
+    for (const std::string& node : expand_hosts(job.excluded_nodes))
+        remove(node);
+}
+
+bool NodePool::suffices() const
+{
+    std::uint64_t cpus = 0;
+    for (const auto& [node, own] : cpus_)
+        cpus += own;
+    const Strings required = expand_hosts(job_.required_nodes);
+    return !cpus_.empty() && cpus_.size() >= job_.asked_nodes && cpus >= job_.asked_cpus &&
+           std::all_of(required.begin(), required.end(), [&](const std::string& node) { return has(node); });
+}
+
+} // namespace swhy

@@ -1,0 +1,26 @@
+// The nodes of a partition that could run a job.
+#pragma once
+
+#include "diagnose/evidence.h"
+
+namespace swhy {
+
+// By its features, GRES, CPUs and memory. Of Slurm's language for features, only "a&b" and "a|b" are known.
+bool can_run(const NodeKind& kind, const SlurmJob& job);
+
+class NodePool {
+public:
+    // Without those that the job excludes.
+    NodePool(const SlurmJob& job, const Partition& partition);
+
+    bool has(const std::string& node) const { return cpus_.contains(node); }
+    void remove(const std::string& node) { cpus_.erase(node); }
+    // It has every node that the job names, and enough nodes and CPUs.
+    bool suffices() const;
+
+private:
+    const SlurmJob& job_;
+    std::map<std::string_view, std::uint32_t> cpus_;
+};
+
+} // namespace swhy
