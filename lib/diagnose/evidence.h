@@ -87,6 +87,12 @@ struct SlurmJob {
     {
         return state == "PENDING" && (may_misfit_partition() || awaits_accounting_limit() || awaits_nodes());
     }
+    // Of a range, asked_nodes may be the scheduler's latest choice.
+    std::uint64_t fewest_nodes() const
+    {
+        const std::uint64_t requested = amount_of(resources, "node");
+        return requested > 0 && requested < asked_nodes ? requested : asked_nodes;
+    }
     // The time that it cannot do without; absent if that is unlimited.
     std::optional<Seconds> needed_time() const { return least_time ? least_time : time_limit; }
     bool is_not_admitted() const { return contains(reason, "permitted") || reason.ends_with("NotAllowed"); }

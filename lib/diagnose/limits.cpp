@@ -17,11 +17,11 @@ std::uint64_t holding(const SlurmJob& job, const Partition& partition, std::stri
     if (resource == Limit::jobs || resource == Limit::submissions)
         return 1;
     std::optional<std::uint64_t> fewest;
-    if (job.whole_nodes && resource == "cpu")
+    if ((job.whole_nodes || partition.whole_nodes) && resource == "cpu")
         for (const NodeKind& kind : partition.kinds)
             if (can_run(kind, job))
                 fewest = std::min<std::uint64_t>(fewest.value_or(kind.cpus), kind.cpus);
-    return std::max(amount_of(job.resources, resource), fewest.value_or(0) * job.asked_nodes);
+    return std::max(amount_of(job.resources, resource), fewest.value_or(0) * job.fewest_nodes());
 }
 
 std::optional<std::uint64_t> asked_of(const SlurmJob& job, const Limit& limit, std::uint64_t held)

@@ -29,7 +29,8 @@ struct NodeKind {
 // The largest job that a partition takes. An absent limit is none.
 struct Partition {
     std::string name;
-    bool open = true; // Up, shown to the user, and neither for root nor for reservations alone.
+    bool open = true;         // Up, shown to the user, and neither for root nor for reservations alone.
+    bool whole_nodes = false; // It gives a job no less.
     std::optional<Seconds> most_time;
     std::uint32_t fewest_nodes = 0;
     std::uint32_t most_nodes = 0; // By its limit, or by its size.

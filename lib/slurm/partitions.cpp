@@ -95,6 +95,7 @@ std::vector<Partition> parse_partitions(std::string_view partitions, std::string
             {.name = std::string(name),
              .open =
                  get(row, "State") == "UP" && get(row, "RootOnly") != "YES" && get(row, "ReqResv") != "YES",
+             .whole_nodes = get(row, "OverSubscribe") == "EXCLUSIVE" || get(row, "Exclusive") == "NODE",
              .most_time = parse_duration(get(row, "MaxTime")),
              .fewest_nodes = number(get(row, "MinNodes")).value_or(0),
              .most_nodes = std::min(*size, number(get(row, "MaxNodes")).value_or(*size)),

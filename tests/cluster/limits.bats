@@ -118,6 +118,12 @@ END
     assert_cause_names 'will not start' 'asks for 16 CPUs, and QOS slim allows each user 4' 'has --exclusive'
     refute_matches "$(verdict .cause)" 'expects to start'
     assert_matches "$(alice swhy list --json --limit=1)" 'will not start'
+    on login scontrol create PartitionName=whole Nodes=n1 OverSubscribe=EXCLUSIVE
+    waits_for QOSMaxCpuPerUserLimit --qos=slim -p whole --mem=100M
+    assert_cause_names 'Partition whole gives only whole nodes'
+    refute_matches "$(verdict .cause)" --exclusive
+    alice scancel "$JOB"
+    eventually 30 on login scontrol delete PartitionName=whole
 }
 
 @test "a QOS is offered to an array only if it can take all its tasks" {

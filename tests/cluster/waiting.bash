@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2016,SC2154
 # For the tests of jobs that wait in the queue.
 
 reason_is() { [[ $(on login squeue -h -j "$JOB" -o %r | sort -u) == "$1"* ]]; }

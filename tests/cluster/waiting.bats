@@ -76,8 +76,10 @@ setup_file() {
     on login scontrol create reservation=work starttime=now+30minutes duration=60 user=root flags=maint nodes=ALL
     waits_for ReqNodeNotAvail -t 60
     assert_cause_names 'reserved for maintenance' "Reservation work holds n\[1-3\] from .* until .*, and the job's 1 h" 'TimeLimit=2[34]'
-    alice "$(advised TimeLimit=)"
-    wait_job
+    on login scontrol create reservation=first starttime=now duration=10 user=root nodes=ALL
+    assert_cause_names 'Reservation first holds .* until' 'Reservation work holds' 'TimeLimit=1[45]'
+    on login scontrol delete reservation=first
+    follow TimeLimit=
     on login scontrol delete reservation=work
 }
 
@@ -85,7 +87,7 @@ setup_file() {
     on login 'scontrol create reservation=aside starttime=now duration=90 user=root nodes=n1
         scontrol create reservation=course starttime=now duration=60 user=root nodes=n2'
     waits_for ReqNodeNotAvail -w n2 -t 5
-    assert_cause_names 'Reservation course holds n2 until'
+    assert_cause_names 'nodes that it needs are reserved' 'Reservation course holds n2 until'
     refute_matches "$(verdict .cause)" 'aside|TimeLimit='
     on login scontrol update NodeName=n3 State=DRAIN Reason=fan
     waits_for ReqNodeNotAvail -w n2,n3 -t 5

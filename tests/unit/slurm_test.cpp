@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "diagnose/node_pool.h"
 #include "diagnose/place.h"
 #include "query/options.h"
 #include "slurm/amounts.h"
@@ -202,6 +203,21 @@ TEST(a_node_that_only_sleeps_is_not_down)
                                    "NodeName=b State=MIXED+DRAIN Reason=fan [2] is off [root@17] Comment=x\n"
                                    "NodeName=c State=DOWN\n") ==
            (StringMap{{"b", "fan [2] is off"}, {"c", ""}}));
+}
+
+TEST(a_range_of_nodes_needs_only_its_least)
+{
+    const auto partitions =
+        slurm::parse_partitions("PartitionName=p TotalNodes=2",
+                                "NodeName=a CPUEfctv=4 Partitions=p\nNodeName=b CPUEfctv=4 Partitions=p", {});
+    const auto suffice_for = [&](std::string_view request) {
+        const auto jobs =
+            slurm::parse_controller(format("JobId=1 JobName=x\n   UserId=a(1)\n   {}\n", request));
+        return NodePool(jobs.at(0).facts, partitions.at(0)).suffices();
+    };
+    EXPECT(suffice_for("NumNodes=3 NumCPUs=2 TRES=cpu=2,node=2"));
+    EXPECT(!suffice_for("NumNodes=3 NumCPUs=3 TRES=cpu=3,node=3"));
+    EXPECT(!suffice_for("NumNodes=3 NumCPUs=9 ReqTRES=cpu=9,node=1"));
 }
 
 TEST(nodes_are_offered_by_their_gpus_and_features)

@@ -241,14 +241,18 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
         of_budget |= found.of_budget;
         by_whole_nodes |= found.by_whole_nodes;
     }
-    if (by_whole_nodes) {
+    if (by_whole_nodes && places.size() == 1 && places[0].partition.whole_nodes)
+        cause.evidence.push_back(
+            format("Partition {} gives only whole nodes, so Slurm counts all their CPUs.", job.partition));
+    else if (by_whole_nodes) {
         cause.evidence.emplace_back("It takes whole nodes, so Slurm counts all their CPUs.");
         cause.advice.emplace_back("If it has --exclusive and can do without, submit it again without that.");
     }
     else if (!explained && !lasting && !cause.evidence.empty())
-        cause.evidence.emplace_back(
-            "By these figures it would fit. Slurm may count more, such as whole cores, "
-            "or have yet to look at it again.");
+        cause.evidence.push_back(
+            format("By these figures it would fit. Slurm may count more, such as {}, or have yet to look at "
+                   "it again.",
+                   contains(evidence.job, "+") ? "all the job's parts together" : "whole cores"));
     cause.evidence.push_back(format("Slurm's reason is {}.", job.reason));
 
     if (lasting && !will_not_start(cause))

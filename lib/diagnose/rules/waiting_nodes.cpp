@@ -9,34 +9,41 @@
 namespace swhy::rules {
 namespace {
 
-// The first reservation with which too few nodes are left for the job's whole time.
-const Reservation* first_in_the_way(const SlurmJob& job, const Place& place, NodePool pool)
+// In order of time, those that the job must wait out with the time that it asks for.
+std::vector<Reservation> reservations_in_the_way(const SlurmJob& job, const Place& place,
+                                                 const NodePool& pool)
 {
-    const Policy& policy = place.policy;
+    std::vector<Reservation> all = place.policy.reservations;
+    std::erase_if(all, [&](const Reservation& one) { return one.name == job.reservation; });
+    std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
     const auto time = job.needed_time() ? job.needed_time() : place.partition.most_time;
-    std::vector<const Reservation*> ahead;
-    for (const Reservation& one : policy.reservations)
-        if (one.name != job.reservation && one.end > policy.asked_at &&
-            (!time || static_cast<Seconds>(one.start - policy.asked_at) < *time * 1000))
-            ahead.push_back(&one);
-    std::stable_sort(ahead.begin(), ahead.end(),
-                     [](const auto* a, const auto* b) { return a->start < b->start; });
-    for (const Reservation* one : ahead) {
-        for (const std::string& node : expand_hosts(one->nodes))
-            pool.remove(node);
-        if (!pool.suffices())
-            return one;
+    UnixMillis earliest = place.policy.asked_at;
+    const auto find_next = [&] {
+        NodePool left = pool;
+        return std::find_if(all.begin(), all.end(), [&](const Reservation& one) {
+            if (one.end <= earliest || (time && static_cast<Seconds>(one.start - earliest) >= *time * 1000))
+                return false;
+            for (const std::string& node : expand_hosts(one.nodes))
+                left.remove(node);
+            return !left.suffices();
+        });
+    };
+    constexpr std::size_t most_named = 3;
+    std::vector<Reservation> found;
+    for (auto next = find_next(); next != all.end() && found.size() < most_named; next = find_next()) {
+        found.push_back(*next);
+        earliest = next->end;
     }
-    return nullptr;
+    return found;
 }
 
 // What keeps the job out of one partition.
 struct Shortage {
     bool understood = false; // The partition has the nodes for it, as far as swhy can tell which those are.
     Strings down;            // Only if too few are left without them.
-    const Reservation* reservation = nullptr;
+    std::vector<Reservation> reservations;
 
-    int obstacles() const { return understood ? (down.empty() ? 0 : 2) + (reservation ? 1 : 0) : 4; }
+    int obstacles() const { return understood ? (down.empty() ? 0 : 2) + (reservations.empty() ? 0 : 1) : 4; }
 };
 
 Shortage shortage_in(const SlurmJob& job, const Place& place)
@@ -52,30 +59,31 @@ Shortage shortage_in(const SlurmJob& job, const Place& place)
             down.push_back(node);
         }
     if (up.suffices())
-        return {true, {}, first_in_the_way(job, place, up)};
+        return {true, {}, reservations_in_the_way(job, place, up)};
     Strings named = expand_hosts(job.required_nodes);
     std::erase_if(named, [&](const std::string& node) { return up.has(node); });
-    return {true, named.empty() ? down : named, first_in_the_way(job, place, all)};
+    return {true, named.empty() ? down : named, reservations_in_the_way(job, place, all)};
 }
 
-void add_reservation(const Evidence& evidence, const SlurmJob& job, const Shortage& shortage, Finding& cause)
+void add_reservations(const Evidence& evidence, const SlurmJob& job, const Shortage& shortage, Finding& cause)
 {
-    const Reservation& reservation = *shortage.reservation;
-    const std::string holds =
-        format("Reservation {} holds {}", reservation.name, clip(reservation.nodes, 80));
-    const UnixMillis minutes_left = (reservation.start - evidence.policy->asked_at) / 60'000;
-    if (reservation.start <= evidence.policy->asked_at) {
-        cause.evidence.push_back(format("{} until {}.", holds, format_moment(reservation.end)));
-        return;
+    const UnixMillis now = evidence.policy->asked_at;
+    UnixMillis earliest = now;
+    for (const Reservation& one : shortage.reservations) {
+        const std::string holds = format("Reservation {} holds {}", one.name, clip(one.nodes, 80));
+        cause.evidence.push_back(
+            one.start <= now
+                ? format("{} until {}.", holds, format_moment(one.end))
+                : format("{} from {} until {}, and the job's {} would run into that.", holds,
+                         format_moment(one.start), format_moment(one.end),
+                         job.needed_time() ? format_duration(job.needed_time().value_or(0)) : "time"));
+        const UnixMillis minutes_free = (one.start - earliest) / 60'000;
+        // It takes a while to read this, and for the job to be scheduled.
+        const UnixMillis margin = std::max<UnixMillis>(minutes_free / 20, 5);
+        if (minutes_free > margin && cause.advice.empty())
+            cause.advice.push_back(advice_to_shorten(evidence, minutes_free - margin));
+        earliest = one.end;
     }
-    cause.evidence.push_back(
-        format("{} from {} until {}, and the job's {} would run into that.", holds,
-               format_moment(reservation.start), format_moment(reservation.end),
-               job.needed_time() ? format_duration(job.needed_time().value_or(0)) : "time"));
-    // It takes a while to read this, and for the job to be scheduled.
-    const UnixMillis margin = std::max<UnixMillis>(minutes_left / 20, 5);
-    if (minutes_left > margin && shortage.down.empty())
-        cause.advice.push_back(advice_to_shorten(evidence, minutes_left - margin));
 }
 
 // Of a drained node, newer releases of Slurm say that it "may be reserved for other job".
@@ -96,13 +104,15 @@ void add_unavailable_nodes(const Evidence& evidence, const SlurmJob& job, Findin
     for (const Place& place : places_of(evidence, job))
         if (Shortage here = shortage_in(job, place); here.obstacles() < least.obstacles())
             least = std::move(here);
+    const bool of_maintenance = contains(job.reason, "maintenance");
     if (!least.down.empty())
         add_down_nodes(*evidence.policy, least.down, cause);
-    if (least.reservation)
-        add_reservation(evidence, job, least, cause);
-    if (least.reservation || !least.down.empty())
+    else if (!least.reservations.empty() && !of_maintenance)
+        cause.summary = "pending: nodes that it needs are reserved";
+    if (!least.reservations.empty())
+        add_reservations(evidence, job, least, cause);
+    if (!least.reservations.empty() || !least.down.empty())
         return;
-    const bool of_maintenance = contains(job.reason, "maintenance");
     // Slurm says the same of nodes that it has planned for jobs ahead, and for the parts of one job.
     if (least.understood && !of_maintenance && job.reservation.empty()) {
         cause.summary = "pending: it waits its turn for nodes";
