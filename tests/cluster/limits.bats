@@ -63,6 +63,7 @@ END
     waits_for QOSMaxGRESPerUser --qos=slim --gres=widget:2
     assert_cause_names 'so it will not start' 'asks for 2 of gres/widget, and QOS slim allows each user 1 of'
     refute_matches "$(verdict .cause)" 'can start once'
+    assert_verdict '.cause.confidence == "confirmed"'
     follow QOS=
     waits_for QOSMinCpu --qos=team
     assert_cause_names 'asks for 1 CPU, and QOS team demands at least 2 CPUs'
@@ -103,7 +104,11 @@ END
     submit -n4 -t 2 'sleep 99'
     wait_running
     waits_for AssocGrpCpuLimit -n3 -t 2
+    assert_verdict '.cause.summary == "pending: it would exceed a limit of your account"'
     assert_cause_names 'account faculty allows all its users together 6 CPUs at a time\. Their running jobs hold 4 CPUs'
+    on login scontrol update JobId="$JOB" TimeLimit=90
+    eventually 30 reason_is AssocGrp
+    assert_verdict '.cause.confidence == "likely"'
 }
 
 @test "a job that the time granted does not cover is told a time that it does" {
@@ -175,10 +180,11 @@ END
 
     JOB=$by_qos
     eventually 30 on login "sacct -nXj $JOB -o State | grep -q TIMEOUT"
-    cluster stop slurmctld
-    rm -f "$CLUSTER_DIR"/slurmctld/job_state*
-    cluster start slurmctld 3>&-
-    run on login scontrol show job "$JOB"
-    assert_output 'Invalid job id'
-    assert_equal "$(verdict '.cause.advice[]' "$by_qos")" "$advice"
+    install -D -m 755 /dev/stdin bin/scontrol <<END
+#!/bin/sh
+case "\$*" in *"show job"*) touch forgot; set -- show job 60000000 ;; esac
+exec $(type -P scontrol) "\$@"
+END
+    assert_equal "$(alice "PATH=$WORK/bin:\$PATH swhy --json $JOB" | jq -r '.cause.advice[]')" "$advice"
+    test -e forgot
 }

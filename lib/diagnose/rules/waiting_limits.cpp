@@ -227,6 +227,7 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
     bool lasting = !places.empty();
     bool of_budget = false;
     bool by_whole_nodes = false;
+    bool barred_by_named = false;
     for (const Place& place : places) {
         const Obstacles found = obstacles_in(job, place);
         if (!found.explained)
@@ -240,6 +241,7 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
         lasting &= found.lasting;
         of_budget |= found.of_budget;
         by_whole_nodes |= found.by_whole_nodes;
+        barred_by_named |= std::any_of(found.named.begin(), found.named.end(), std::mem_fn(&Bound::bars));
     }
     if (by_whole_nodes && places.size() == 1 && places[0].partition.whole_nodes)
         cause.evidence.push_back(
@@ -255,8 +257,11 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
                    contains(evidence.job, "+") ? "all the job's parts together" : "whole cores"));
     cause.evidence.push_back(format("Slurm's reason is {}.", job.reason));
 
-    if (lasting && !will_not_start(cause))
+    if (lasting && !will_not_start(cause)) {
         cause.summary = "pending: it is over a limit even by itself, so it will not start";
+        // An admin who changes a job frees it from that limit, and Slurm does not show that.
+        cause.confidence = barred_by_named ? cause.confidence : Confidence::likely;
+    }
     if (lasting || of_budget)
         offer_other_places(evidence, job, cause);
     if (lasting && cause.advice.empty())
