@@ -164,10 +164,10 @@ END
 }
 
 @test "the advice at a time limit keeps within the partition and the QOS, also once slurmctld has forgotten the job" {
-    local work='while :; do :; done' free by_partition by_qos advice
-    submit -t 1 "$work" && free=$JOB
-    submit -p quick "$work" && by_partition=$JOB
-    submit --qos=minute "$work" && by_qos=$JOB
+    local busy='while :; do :; done' free by_partition by_qos advice
+    submit -t 1 "$busy" && free=$JOB
+    submit -p quick "$busy" && by_partition=$JOB
+    submit --qos=minute "$busy" && by_qos=$JOB
     for JOB in "$free" "$by_partition" "$by_qos"; do wait_job; done
     assert_equal "$(verdict '.cause.advice | join(" ")' "$free")" '--time=0:02:00, or save checkpoints. How long it needs is unknown.'
     advice=$(verdict '.cause.advice[]' "$by_partition")
