@@ -62,10 +62,10 @@ bool Bound::bars() const
     return limit.scope == Scope::least ? *asked < limit.size : *asked > limit.size;
 }
 
-bool Bound::blocks() const
+bool Bound::blocks(std::uint32_t jobs) const
 {
     return bars() || (limit.scope != Scope::least && asked != 0U &&
-                      used + limit.claimed + asked.value_or(1) > limit.size);
+                      used + limit.claimed + asked.value_or(1) * jobs > limit.size);
 }
 
 bool keeps_partition(const SlurmJob& job, const Place& place)

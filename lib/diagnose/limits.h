@@ -25,8 +25,8 @@ struct Bound {
 
     // However few other jobs run, it is too large or too small.
     bool bars() const;
-    // It bars the job, or has too little left for it now.
-    bool blocks() const;
+    // It bars the job, or has too little left now for that many such jobs.
+    bool blocks(std::uint32_t jobs = 1) const;
     // What is granted once, and is spent by jobs that have ended.
     bool is_budget() const;
 };

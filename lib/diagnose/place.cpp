@@ -38,12 +38,11 @@ bool has_nodes_for(const SlurmJob& job, const Partition& partition)
            (!names_nodes || NodePool(job, partition).suffices());
 }
 
-// Unlike other limits, these must hold all of an array's tasks at once.
-bool has_too_little_left(const SlurmJob& job, const Bound& bound)
+// Unlike other limits, a budget and a limit on submissions must hold all of an array's tasks at once.
+bool rules_out(const Bound& bound, const SlurmJob& job)
 {
-    const Limit& limit = bound.limit;
-    return (bound.is_budget() || limit.resource == Limit::submissions) && bound.asked != 0U &&
-           bound.used + limit.claimed + bound.asked.value_or(1) * job.tasks > limit.size;
+    return bound.is_budget() || bound.limit.resource == Limit::submissions ? bound.blocks(job.tasks)
+                                                                           : bound.bars();
 }
 
 bool would_take(const SlurmJob& job, const Place& place)
@@ -54,11 +53,12 @@ bool would_take(const SlurmJob& job, const Place& place)
     if (partition.most_node_cpus &&
         job.asked_cpus > std::uint64_t{*partition.most_node_cpus} * most_nodes_in(place))
         return false;
+    if (!admits(partition.accounts, job.account) || !admits(partition.qos, place.qos) ||
+        !misfits(job, place).empty())
+        return false;
     const auto bounds = bounds_of(job, place);
-    return admits(partition.accounts, job.account) && admits(partition.qos, place.qos) &&
-           misfits(job, place).empty() && std::none_of(bounds.begin(), bounds.end(), [&](const Bound& bound) {
-               return bound.bars() || has_too_little_left(job, bound);
-           });
+    return std::none_of(bounds.begin(), bounds.end(),
+                        [&](const Bound& bound) { return rules_out(bound, job); });
 }
 
 } // namespace

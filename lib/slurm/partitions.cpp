@@ -113,14 +113,13 @@ std::vector<Partition> parse_partitions(std::string_view partitions, std::string
 
 StringMap parse_down_nodes(std::string_view nodes)
 {
+    const Strings down_states{"DOWN", "DRAIN", "FAIL", "NOT_RESPONDING", "FUTURE"};
+    const auto is_down = [&](std::string_view state) { return contains(down_states, state); };
     StringMap down;
     for (const std::string_view line : split(nodes, '\n')) {
         Row row;
         take_line(line, row);
         const auto states = split(get(row, "State"), '+');
-        const auto is_down = [](std::string_view state) {
-            return contains(Strings{"DOWN", "DRAIN", "FAIL", "NOT_RESPONDING", "FUTURE"}, state);
-        };
         if (std::none_of(states.begin(), states.end(), is_down))
             continue;
         // It is followed by "[root@1767000000]".
