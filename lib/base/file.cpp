@@ -161,6 +161,19 @@ bool exists(const std::string& path)
     return faccessat(AT_FDCWD, path.c_str(), F_OK, AT_EACCESS) == 0;
 }
 
+void forget_absence(std::string_view path)
+{
+    // The client drops what it remembers of a folder when it learns that the folder has changed.
+    char folder[PATH_MAX];
+    struct statx status {};
+    while (path.size() < sizeof folder && dir_name(path) != path) {
+        path = dir_name(path);
+        folder[path.copy(folder, path.size())] = '\0';
+        if (statx(AT_FDCWD, folder, AT_STATX_FORCE_SYNC, STATX_MTIME, &status) == 0 || errno != ENOENT)
+            return;
+    }
+}
+
 Whereabouts cached_whereabouts(const std::string& path)
 {
     const auto error_of = [](const std::string& name, std::uint64_t limits) {

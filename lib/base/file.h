@@ -49,6 +49,9 @@ Status make_folders(const std::string& path, mode_t mode = 0700);
 // Names, sorted, without "." and "..".
 Result<Strings> list_folder(const std::string& path);
 bool exists(const std::string& path);
+// An NFS client remembers for up to a minute that a name was absent, though another host has made it since.
+// After this, a lookup of `path` tells the truth. Allocates nothing, so a forked child may call it.
+void forget_absence(std::string_view path);
 
 enum class Whereabouts { no_file, root_filesystem, unknown };
 // From the kernel's cache of names alone, so it never waits for a filesystem. Unknown before Linux 5.12.

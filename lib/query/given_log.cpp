@@ -76,6 +76,7 @@ Result<std::string> read_plain_tail(int fd)
 
 Result<GivenLog> read_given_log(const std::string& path)
 {
+    forget_absence(path);
     struct stat status {};
     const bool is_pipe = path == "-" || (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode));
     auto file = path == "-" ? Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0))

@@ -39,6 +39,7 @@ struct Handover {
     char path[PATH_MAX + 1];
     for (ssize_t length = 0; (length = recv(child_channel, path, PATH_MAX, 0)) > 0;) {
         path[length] = '\0';
+        forget_absence(path);
         const Fd file(open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY));
         const int number = file.get();
         Handover reply;
@@ -188,11 +189,14 @@ Result<Fd> UserFiles::ask_child(const std::string& path)
 
 Result<Fd> UserFiles::open(const std::string& path)
 {
-    if (!owner_ || *owner_ == geteuid())
+    const bool own = !owner_ || *owner_ == geteuid();
+    const bool root = geteuid() == 0;
+    if (own || !root)
+        forget_absence(path);
+    if (own)
         return open_regular(path);
     if (path.empty() || path.size() >= PATH_MAX)
         return Error{clip(path, 100) + ": not a path", EINVAL};
-    const bool root = geteuid() == 0;
     struct stat status {};
     // Looked at first as well, since merely opening a device of the reader's can have an effect.
     const auto is_foreign = [&] { return !root && status.st_uid != *owner_; };

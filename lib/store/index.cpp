@@ -87,6 +87,8 @@ std::vector<Area> find_areas(const Claims& claims, std::optional<std::uint32_t> 
     const gid_t group = identity ? identity->gid : getegid();
     std::string home = home_folder(resident);
     const ActingAs acting(resident, group);
+    if (areas.empty())
+        forget_absence(home);
     if (struct stat status{}; stat(home.c_str(), &status) == 0 && is_own_folder(status, resident))
         areas.push_back({resident, group, std::move(home)});
     return areas;
@@ -119,7 +121,11 @@ StoredJob list_job(const JobFolder& folder)
     const ActingAs acting(area.owner, area.group);
     const std::string path = format("{}/{}", bucket_path(area, folder.cluster, folder.id), folder.id);
     StoredJob job{area.owner, area.group, folder.cluster, folder.id};
-    const auto names = list_folder(path);
+    auto names = list_folder(path);
+    if (!names && names.error().code == ENOENT) {
+        forget_absence(path);
+        names = list_folder(path);
+    }
     if (!names) {
         // Another user's closed folder says nothing on whether the job is in it.
         const int code = names.error().code;

@@ -28,9 +28,11 @@ Result<std::string> read_text(const StoredJob& job, const Item& item)
     if (!file && file.error().code == ENOENT)
         file = open_file(format("{}/{}", dir_name(item.path), file_name(item.key, !item.healthy)), flags);
     if (!file)
-        return Error{file.error().message.substr(file.error().message.rfind(": ") + 2)};
+        return Error{file.error().message.substr(file.error().message.rfind(": ") + 2), file.error().code};
     struct stat status {};
-    if (fstat(file->get(), &status) != 0 || !S_ISREG(status.st_mode))
+    if (fstat(file->get(), &status) != 0)
+        return system_error("cannot read");
+    if (!S_ISREG(status.st_mode))
         return Error{"it is not a regular file"};
     if (status.st_uid != job.owner && status.st_uid != 0)
         return Error{"it belongs to another user"};
@@ -160,7 +162,10 @@ UnixMillis submitted_at(const std::vector<Record>& records)
 
 Result<Record> read_item(const StoredJob& job, const Item& item)
 {
-    const auto text = item.path.empty() ? Result<std::string>(item.text) : read_text(job, item);
+    auto text = item.path.empty() ? Result<std::string>(item.text) : read_text(job, item);
+    // NFS 3 does not keep a file that a node replaces while we have it open.
+    if (!text && text.error().code == ESTALE)
+        text = read_text(job, item);
     if (!text)
         return text.error();
     auto record = parse_record(*text);
