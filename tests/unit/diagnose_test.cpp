@@ -541,6 +541,16 @@ TEST(no_such_device_counts_only_beside_a_variable_that_names_one)
     EXPECT_EQ(cause_of(evidence).kind, Kind::task_exit);
 }
 
+TEST(a_quota_seen_at_the_scripts_end_explains_a_step_only_if_it_cut_the_log)
+{
+    Evidence evidence = evidence_of("wait-after-a-failure");
+    Record& script = record_of(evidence, "batch");
+    script.full_disks = {{"/scratch", "quota"}};
+    EXPECT_EQ(cause_of(evidence).kind, Kind::task_exit);
+    script.full_disks = {{std::string(dir_name(script.output)), "quota"}};
+    EXPECT_EQ(cause_of(evidence).kind, Kind::storage_full);
+}
+
 TEST(a_site_can_add_a_signature)
 {
     const Config config = parse_config(

@@ -99,6 +99,9 @@ std::optional<Finding> disk_full(const Story& story)
 {
     const LogMatch* line = complaint(story, Kind::storage_full);
     const Record* record = story.first ? story.first->record : nullptr;
+    // A quota on NFS is tried only when the script ends.
+    if (record && record->full_disks.empty() && story.batch() && !story.batch()->full_disks.empty())
+        record = story.batch();
     const FullDisk* disk = record && !record->full_disks.empty() ? &record->full_disks.front() : nullptr;
     // When the log's own disk is full, the complaint is lost.
     const int signal = story.first ? story.first->ending().signal : 0;
@@ -115,9 +118,10 @@ std::optional<Finding> disk_full(const Story& story)
     if (!line)
         cause.evidence.push_back(failure_sentence(*story.first));
     if (disk)
-        cause.evidence.insert(cause.evidence.begin(), format("{} had no {} left on {} when the step failed.",
-                                                             disk->path, disk->what, record->key.node));
-    else if (record)
+        cause.evidence.insert(cause.evidence.begin(),
+                              format("{} had no {} left on {} when {} failed.", disk->path, disk->what,
+                                     record->key.node, step_name(*record)));
+    else if (record && !quota)
         cause.evidence.emplace_back(
             "The working, output, home and temporary folders had room by then, so it was another disk, or "
             "the files were removed; or that line is not about this failure.");
