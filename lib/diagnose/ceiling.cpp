@@ -1,6 +1,7 @@
 #include "diagnose/ceiling.h"
 
 #include "base/format.h"
+#include "base/hostlist.h"
 
 #include <algorithm>
 #include <tuple>
@@ -47,6 +48,16 @@ Offer offer_of(const SlurmJob& job, const Place& place, std::uint64_t size)
 }
 
 } // namespace
+
+SlurmJob as_sent_again(const SlurmJob* job, const Record* record)
+{
+    SlurmJob again = job ? *job : SlurmJob();
+    if (record && !record->partition.empty())
+        again.partition = record->partition;
+    if (record && !record->job_nodes.empty())
+        again.asked_nodes = static_cast<std::uint32_t>(expand_hosts(record->job_nodes).size());
+    return again;
+}
 
 std::optional<Ceiling> ceiling_of(Need need, const SlurmJob& job, const Place& place)
 {

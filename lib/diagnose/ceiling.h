@@ -14,6 +14,9 @@ struct Ceiling {
     bool per_node = false; // More nodes would hold more.
 };
 
+// From Slurm's view and a record, of which either may be null.
+SlurmJob as_sent_again(const SlurmJob* job, const Record* record);
+
 // Nothing if none is known.
 std::optional<Ceiling> ceiling_of(Need need, const SlurmJob& job, const Place& place);
 

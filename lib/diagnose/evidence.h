@@ -82,6 +82,7 @@ struct SlurmJob {
                reason.ends_with("PerAccount") || reason.ends_with("PerUser");
     }
     bool awaits_nodes() const { return reason.starts_with("Nodes") || reason.starts_with("ReqNodeNotAvail"); }
+    bool awaits_turn() const { return state == "PENDING" && (reason == "Priority" || reason == "Resources"); }
     // The cluster's limits, nodes or reservations can tell more than its reason does.
     bool awaits_policy() const
     {
@@ -119,7 +120,7 @@ struct Evidence {
     std::optional<SlurmJob> slurm;
     Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
     std::vector<LogTail> logs;
-    std::shared_ptr<const Policy> policy; // Only if it ran out of memory or time, or a limit holds it up.
+    std::shared_ptr<const Policy> policy; // Only if it ran out of memory or time, or waits.
     Strings missing;
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 

@@ -93,8 +93,8 @@ struct Policy {
     UnixMillis asked_at = 0;
     std::string cluster;
     std::vector<Partition> partitions;
-    StringMap down_nodes; // And drained ones, with the reason given.
-    // Both are empty where Slurm enforces no limits.
+    StringMap down_nodes;         // And drained ones, with the reason given.
+    bool enforces_limits = false; // If not, the next two are empty.
     std::vector<Qos> qos;
     std::vector<Association> associations;
     std::vector<Reservation> reservations; // Those that keep whole nodes.

@@ -49,9 +49,4 @@ void describe(Fields& field, Verdict& verdict)
     field("steps", verdict.steps)("missing", verdict.missing);
 }
 
-bool will_not_start(const Finding& cause)
-{
-    return cause.kind == Kind::none && contains_any(cause.summary, {"will not start", "will never start"});
-}
-
 } // namespace swhy

@@ -17,10 +17,8 @@ struct Finding {
     std::optional<std::string> process;
     Strings evidence; // Whole sentences, the most telling first, like the next.
     Strings advice;
+    bool will_not_start = false; // Of a job in the queue: waiting is of no use. The summary says so too.
 };
-
-// Of a job in the queue: waiting is of no use.
-bool will_not_start(const Finding& cause);
 
 struct StepOutcome {
     std::string step;

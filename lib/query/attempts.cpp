@@ -124,6 +124,8 @@ void Job::attach_view(const Part& part, Attempts& attempts)
     latest.superseded = !latest.records.empty() && facts.restarts > attempts.restart;
     if (facts.from_controller() && facts.awaits_policy())
         latest.policy = policy(Session::Depth::details);
+    else if (facts.from_controller() && facts.awaits_turn())
+        latest.policy = policy(Session::Depth::nodes);
     const auto is_lost = [](const Record& record) { return record.phase == Phase::lost; };
     if (facts.state == "NODE_FAIL" || std::any_of(latest.records.begin(), latest.records.end(), is_lost)) {
         const std::string nodes =

@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
-#include "query/patterns.h"
+#include "query/bunches.h"
 
 #include <algorithm>
 #include <tuple>
@@ -11,60 +11,6 @@ namespace swhy::query {
 namespace {
 
 constexpr std::size_t most_named = 40;
-
-// Findings that say the same, and whose they are.
-struct Bunch {
-    const Finding* first = nullptr;
-    Outcomes members;
-    std::size_t count = 0;
-    Confidence confidence = Confidence::confirmed;
-    Strings nodes;
-    bool uniform = true; // Their summaries are the same to the letter.
-};
-
-// What differs between two runs of the same failure is left out: nodes, times, and the ids of processes.
-std::string likeness(const Finding& finding, const Outcome& outcome)
-{
-    const std::string summary = without_nodes(finding, outcome.nodes);
-    const auto parts = words(summary);
-    std::string key(name_of(finding.kind));
-    for (std::size_t at = 0; at < parts.size(); ++at) {
-        const bool is_number = parts[at][0] >= '0' && parts[at][0] <= '9';
-        const std::string_view next =
-            at + 1 < parts.size() ? parts[at + 1].substr(0, parts[at + 1].find_first_of(",;:)")) : "";
-        const std::string_view previous = at > 0 ? parts[at - 1] : "";
-        if (is_number && (next == "s" || next == "min" || next == "h" || next == "d"))
-            ++at;
-        else if (!is_number ||
-                 !(previous.ends_with("task") || previous.ends_with("pid") || previous.ends_with("rank")))
-            key.append(" ").append(parts[at]);
-    }
-    return key;
-}
-
-class Bunches {
-public:
-    void add(const std::string& key, const Finding& finding, const Outcome& outcome)
-    {
-        const auto [place, is_new] = places_.try_emplace(key, list.size());
-        if (is_new)
-            list.push_back({&finding});
-        Bunch& bunch = list[place->second];
-        if (!bunch.members.empty() && bunch.members.back() == &outcome)
-            return;
-        bunch.members.push_back(&outcome);
-        bunch.count += outcome.count();
-        bunch.confidence = std::min(bunch.confidence, finding.confidence);
-        bunch.uniform &= finding.summary == bunch.first->summary;
-        for (std::string& node : finding.node ? Strings{*finding.node} : expand_hosts(outcome.nodes))
-            bunch.nodes.push_back(std::move(node));
-    }
-
-    std::vector<Bunch> list;
-
-private:
-    std::map<std::string, std::size_t> places_;
-};
 
 std::vector<std::uint32_t> indexes_of(const Outcomes& outcomes)
 {
@@ -286,7 +232,7 @@ private:
     // One part that cannot start holds up the others, whatever Slurm says of them.
     void describe_waits(Finding& cause) const
     {
-        const auto is_stuck = [](const Bunch& bunch) { return will_not_start(*bunch.first); };
+        const auto is_stuck = [](const Bunch& bunch) { return bunch.first->will_not_start; };
         const bool of_parts = plurality_ == Plurality::parts;
         const bool only_stuck = of_parts && std::any_of(causes_.list.begin(), causes_.list.end(), is_stuck);
         for (const Bunch& bunch : causes_.list) {
@@ -424,32 +370,6 @@ private:
 };
 
 } // namespace
-
-std::string without_nodes(const Finding& finding, const std::string& job_nodes)
-{
-    const Strings nodes = expand_hosts(job_nodes);
-    const auto is_node = [&](std::string_view word) {
-        const Strings first = expand_hosts(word, 1);
-        return !first.empty() && (first[0] == finding.node || contains(nodes, first[0]));
-    };
-    std::string text;
-    const auto parts = words(finding.summary);
-    for (std::size_t at = 0; at < parts.size(); ++at) {
-        const std::string_view bare = parts[at].substr(0, parts[at].find_last_not_of(",;:.") + 1);
-        const std::string_view punctuation = parts[at].substr(bare.size());
-        if (!is_node(bare))
-            text.append(text.empty() ? "" : " ").append(parts[at]);
-        else if (text.empty() && punctuation == ":")
-            continue;
-        else if (text.ends_with(" on"))
-            text.replace(text.size() - 3, 3, punctuation);
-        else if (text == "node" || text.ends_with(" node"))
-            text.replace(text.size() - 4, 4, format("its node{}", punctuation));
-        else
-            text += format("{}its node{}", text.empty() ? "" : " ", punctuation);
-    }
-    return text;
-}
 
 Folded fold(std::string job, const std::vector<Outcome>& outcomes, Plurality plurality)
 {

@@ -29,9 +29,6 @@ struct Folded {
 // There must be an outcome.
 Folded fold(std::string job, const std::vector<Outcome>& outcomes, Plurality plurality);
 
-// The summary without the nodes that it names: "crash died of SIGSEGV".
-std::string without_nodes(const Finding& finding, const std::string& job_nodes);
-
 void describe(Fields& field, Group& group);
 
 } // namespace swhy::query

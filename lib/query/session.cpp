@@ -160,16 +160,22 @@ std::shared_ptr<const Policy> Session::policy(const std::string& cluster, std::u
     const auto slurm = client(cluster, 1);
     if (!slurm || controller_problem)
         return nullptr;
-    auto& limits = policies_[{cluster, owner, Depth::limits}];
-    if (!limits)
-        limits = std::make_shared<Policy>(slurm->policy(store::user_name(owner), owner));
-    auto& wanted = policies_[{cluster, owner, depth}];
-    if (!wanted) {
-        Policy detailed = *limits;
-        slurm->add_details(store::user_name(owner), detailed);
-        wanted = std::make_shared<Policy>(std::move(detailed));
+    std::shared_ptr<const Policy> last;
+    for (const Depth level : {Depth::nodes, Depth::limits, Depth::details}) {
+        if (level > depth)
+            break;
+        auto& kept = policies_[{cluster, owner, level}];
+        if (!kept) {
+            Policy deeper = last ? *last : slurm->policy();
+            if (level == Depth::limits)
+                slurm->add_limits(store::user_name(owner), owner, deeper);
+            if (level == Depth::details)
+                slurm->add_details(store::user_name(owner), deeper);
+            kept = std::make_shared<Policy>(std::move(deeper));
+        }
+        last = kept;
     }
-    return wanted;
+    return last;
 }
 
 StringMap Session::down_nodes(const std::string& cluster, const std::string& nodes)

@@ -38,7 +38,8 @@ public:
     // `in_hand`: how many records could answer without Slurm. With some, Slurm gets little time.
     slurm::Jobs controller(const std::string& cluster, std::uint32_t id, std::size_t in_hand);
     slurm::Jobs accounting(const std::string& cluster, std::uint32_t id, std::size_t in_hand);
-    enum class Depth { limits, details };
+    // Each holds the one before it, and costs Slurm more.
+    enum class Depth { nodes, limits, details };
     // Null if the controller cannot be asked.
     std::shared_ptr<const Policy> policy(const std::string& cluster, std::uint32_t owner, Depth depth);
     StringMap down_nodes(const std::string& cluster, const std::string& nodes);

@@ -135,7 +135,7 @@ StringMap Client::down_nodes(const std::string& nodes) const
     return down;
 }
 
-Policy Client::policy(const std::string& user_name, std::uint32_t user) const
+Policy Client::policy() const
 {
     Policy policy{.asked_at = wall_now()};
     // Without --all, Slurm leaves out those that are hidden, or closed to the caller's groups.
@@ -150,21 +150,24 @@ Policy Client::policy(const std::string& user_name, std::uint32_t user) const
     policy.down_nodes = parse_down_nodes(nodes ? *nodes : "");
     for (Partition& partition : policy.partitions)
         partition.open &= contains(*shown, format("PartitionName={} ", partition.name));
-    if (contains(lookup(config, "AccountingStorageEnforce"), "limits"))
-        take_limits(
-            ask({"scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos", "users=" + user_name})
-                .value_or(""),
-            user, policy);
+    policy.reservations =
+        parse_reservations(ask({"scontrol", "--oneliner", "show", "reservation"}).value_or(""));
+    policy.enforces_limits = contains(lookup(config, "AccountingStorageEnforce"), "limits");
     policy.cluster = lookup(config, "ClusterName");
     return policy;
 }
 
+void Client::add_limits(const std::string& user_name, std::uint32_t user, Policy& policy) const
+{
+    if (policy.enforces_limits)
+        take_limits(
+            ask({"scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos", "users=" + user_name})
+                .value_or(""),
+            user, policy);
+}
+
 void Client::add_details(const std::string& user_name, Policy& policy) const
 {
-    if (policy.partitions.empty())
-        return;
-    policy.reservations =
-        parse_reservations(ask({"scontrol", "--oneliner", "show", "reservation"}).value_or(""));
     const auto show = [&](Strings selection) {
         selection.insert(selection.begin(), {"sacctmgr", "--noheader", "--parsable2", "show"});
         return ask(std::move(selection));

@@ -188,3 +188,13 @@ END
     assert_equal "$(alice "PATH=$WORK/bin:\$PATH swhy --json $JOB" | jq -r '.cause.advice[]')" "$advice"
     test -e forgot
 }
+
+@test "where PrivateData hides an account's limit, the answer says so and gives no figures" {
+    local JOB_USER=bob
+    echo PrivateData=usage,accounts,users >>"$CLUSTER_ETC/slurm.conf"
+    cluster restart slurmctld 3>&-
+    eventually 30 as bob 'sbatch --test-only -t 1 --wrap true 2>/dev/null'
+    waits_for AssocGrpCpuLimit -n7 -t 1
+    assert_cause_names 'Ask an admin for the limits of account course, which this cluster hides'
+    refute_matches "$(verdict .cause)" '6 CPUs|sacctmgr'
+}

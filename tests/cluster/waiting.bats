@@ -185,3 +185,37 @@ setup_file() {
     assert_matches "$needed" 'Down or drained: n2\. .* is: bad fan"'
     refute_matches "$spare" drained
 }
+
+@test "a job that waits for Priority is told of a drained node or a reservation that would hold it up even then" {
+    local needy long plain of_needy of_long of_plain
+    submit -N3 --exclusive -t 5 'sleep 99'
+    wait_running
+    submit -N2 --exclusive -t 5 true
+    waits_for Priority -w n2 -t 5 && needy=$JOB
+    waits_for Priority -t 60 && long=$JOB
+    waits_for Priority -t 5 && plain=$JOB
+    assert_verdict '.cause.summary == "pending: jobs with a higher priority are ahead of it" and .cause.advice == []'
+    on login "scontrol update NodeName=n2 State=DRAIN Reason='bad fan'
+        scontrol create reservation=work starttime=now+30minutes duration=60 user=root flags=maint nodes=ALL"
+    of_needy=$(verdict .cause "$needy") of_long=$(verdict .cause "$long") of_plain=$(verdict .cause "$plain")
+    on login 'scontrol update NodeName=n2 State=RESUME; scontrol delete reservation=work'
+    assert_matches "$of_needy" 'Down or drained: n2\. .* is: bad fan"'
+    assert_matches "$of_needy" "Slurm's reason is Priority, but"
+    assert_matches "$of_long" 'ahead of it; a reservation is in its way too'
+    assert_matches "$of_long" 'Reservation work holds n\[1-3\] from'
+    refute_matches "$of_plain" 'drained|eservation'
+}
+
+@test "a plain wait does not make slurmctld send every account" {
+    submit -N3 --exclusive 'sleep 99'
+    wait_running
+    waits_for Resources -N3
+    install -D -m 755 /dev/stdin bin/scontrol <<END
+#!/bin/sh
+echo "\$*" >>asked
+exec $(type -P scontrol) "\$@"
+END
+    alice "PATH=$WORK/bin:\$PATH swhy $JOB"
+    assert_matches "$(<asked)" 'show nodes'
+    refute_matches "$(<asked)" assoc_mgr
+}

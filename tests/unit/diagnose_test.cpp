@@ -491,7 +491,7 @@ TEST(slurms_view_alone_gives_an_honest_answer)
     EXPECT_HAS(timeout.advice.at(0), "if not, find what it waited for");
     Evidence pending = without_records("PENDING", 0, 0);
     pending.slurm->reason = "DependencyNeverSatisfied";
-    EXPECT_HAS(cause_of(pending).summary, "will never start");
+    EXPECT_HAS(cause_of(pending).summary, "a dependency has failed, so it will not start");
 }
 
 TEST(a_step_that_only_accounting_knows_is_not_called_well_because_its_job_is)

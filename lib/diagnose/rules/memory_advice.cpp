@@ -55,19 +55,10 @@ Request doubled_request(const Record& record, Bytes limit)
     return {"--mem", 2 * granted};
 }
 
-// The job as it would be sent again. Slurm may have forgotten it.
-SlurmJob as_again(const Story& story, const Record& record)
-{
-    SlurmJob again = story.slurm() ? *story.slurm() : SlurmJob();
-    again.partition = record.partition;
-    again.asked_nodes = static_cast<std::uint32_t>(expand_hosts(record.job_nodes).size());
-    return again;
-}
-
 // The most that it could have on a node where it ran, if that is known to be less than `wanted`.
 std::optional<Ceiling> ceiling_below(Bytes wanted, const Story& story, const Record& record)
 {
-    const SlurmJob again = as_again(story, record);
+    const SlurmJob again = as_sent_again(story.slurm(), &record);
     const auto own = place_in(story.evidence, again, record.partition);
     auto ceiling = own ? ceiling_of(Need::memory, again, *own) : std::nullopt;
     return ceiling && ceiling->size < wanted ? ceiling : std::nullopt;
@@ -93,8 +84,9 @@ Strings advice_at_ceiling(const Story& story, const Record& record, const Reques
     else
         advice.push_back(
             format("Use less memory: {} at most {}.", ceiling.set_by, format_size(ceiling.size * mebibyte)));
-    if (const auto other = roomier_place(Need::memory, as_again(story, record), *story.evidence.policy,
-                                         2 * too_little, std::max(ceiling.size, too_little), record.cpus))
+    if (const auto other =
+            roomier_place(Need::memory, as_sent_again(story.slurm(), &record), *story.evidence.policy,
+                          2 * too_little, std::max(ceiling.size, too_little), record.cpus))
         advice.push_back(format("Or {} {}{}{}, if {} suits you.", other->options,
                                 Request{"--mem", other->size}.text(), instead, for_its_part(record),
                                 other->what));

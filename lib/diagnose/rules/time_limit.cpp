@@ -47,9 +47,8 @@ Strings advice_for_more_time(const Story& story, const Stop& stop, Seconds limit
 {
     const auto had = static_cast<std::uint64_t>(std::lround(limit / 60));
     const auto wanted = static_cast<std::uint64_t>(std::lround(limit / 30));
-    SlurmJob again = story.slurm() ? *story.slurm() : SlurmJob();
-    if (!story.records.empty() && !story.records.front()->partition.empty())
-        again.partition = story.records.front()->partition;
+    const SlurmJob again =
+        as_sent_again(story.slurm(), story.records.empty() ? nullptr : story.records.front());
     const auto own = stop.step.empty() ? place_in(story.evidence, again, again.partition) : std::nullopt;
     const auto ceiling = own ? ceiling_of(Need::time, again, *own) : std::nullopt;
     if (!own || !ceiling || ceiling->size >= wanted)

@@ -7,6 +7,7 @@
 #include "diagnose/wording.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace swhy::rules {
 namespace {
@@ -18,17 +19,20 @@ std::string in_words(std::string reason)
     return reason;
 }
 
-std::string meaning_of(const SlurmJob& job)
+Finding wait_by_reason(const SlurmJob& job)
 {
     const std::string reason = in_words(job.reason);
     if (job.awaits_accounting_limit())
-        return meaning_of_limit(reason);
+        return wait_for_limit(reason);
     if (job.awaits_nodes() && contains(reason, "maintenance"))
-        return "it would not end before its nodes are reserved for maintenance";
+        return wait_because("it would not end before its nodes are reserved for maintenance");
+    if (reason.starts_with("DependencyNeverSatisfied"))
+        return in_vain(wait_because("a dependency has failed"));
+    if (reason.starts_with("PartitionTimeLimit"))
+        return in_vain(wait_because("it asks for more time than its partition allows"));
     constexpr std::pair<std::string_view, std::string_view> meanings[] = {
         {"Resources", "it is next in line, and waits for nodes to come free"},
         {"Priority", "jobs with a higher priority are ahead of it"},
-        {"DependencyNeverSatisfied", "it will never start, since a dependency has failed"},
         {"Dependency", "it waits for a job that it depends on"},
         {"BeginTime", "its start time has not come yet"},
         {"JobHeldUser", "you put it on hold"},
@@ -36,7 +40,6 @@ std::string meaning_of(const SlurmJob& job)
         {"JobArrayTaskLimit", "its array already runs as many tasks as its % limit allows"},
         {"ReqNodeNotAvail", "nodes that it needs are down, drained or reserved"},
         {"Nodes", "nodes that it needs are down, drained or kept for another partition"},
-        {"PartitionTimeLimit", "it asks for more time than its partition allows, so it will not start"},
         {"PartitionNodeLimit", "it asks for a number of nodes that its partition does not allow"},
         {"PartitionConfig", "it asks for more than its partition has"},
         {"Partition", "its partition is not taking jobs"},
@@ -54,8 +57,8 @@ std::string meaning_of(const SlurmJob& job)
     };
     for (const auto& [start, meaning] : meanings)
         if (reason.starts_with(start))
-            return std::string(meaning);
-    return reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason;
+            return wait_because(meaning);
+    return wait_because(reason.empty() ? "Slurm has not considered it yet" : "Slurm's reason is " + reason);
 }
 
 void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cause)
@@ -67,8 +70,10 @@ void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cau
         add_accounting_limit(evidence, job, cause);
     else if (job.awaits_nodes())
         add_unavailable_nodes(evidence, job, cause);
+    else if (job.awaits_turn())
+        add_obstacles_ahead(evidence, job, cause);
     else if (reason == "PartitionTimeLimit" && job.least_time)
-        cause.summary = "pending: Slurm has yet to shorten its time, as --time-min allows";
+        cause = wait_because("Slurm has yet to shorten its time, as --time-min allows");
     else if (job.may_misfit_partition())
         cause.advice.push_back(advice_to_compare(evidence));
     else if (reason.starts_with("Reservation") && !job.reservation.empty())
@@ -90,11 +95,23 @@ bool never_ran(const Story& story, const SlurmJob& job)
 
 } // namespace
 
+Finding wait_because(std::string_view meaning)
+{
+    return {Kind::none, Confidence::confirmed, format("pending: {}", meaning)};
+}
+
+Finding in_vain(Finding wait)
+{
+    if (!std::exchange(wait.will_not_start, true))
+        wait.summary += ", so it will not start";
+    return wait;
+}
+
 Finding describe_wait(const Story& story, const SlurmJob& job)
 {
-    Finding cause{Kind::none, Confidence::confirmed, "pending: " + meaning_of(job)};
+    Finding cause = wait_by_reason(job);
     add_particulars(story.evidence, job, cause);
-    if (job.start != 0 && !will_not_start(cause))
+    if (job.start != 0 && !cause.will_not_start)
         cause.evidence.push_back(format(
             "{} {}.", job.reason == "BeginTime" ? "It may not start before" : "Slurm expects to start it at",
             format_moment(job.start)));

@@ -6,14 +6,20 @@
 
 namespace swhy::rules {
 
+Finding wait_because(std::string_view meaning);
+// Says that waiting is of no use.
+Finding in_vain(Finding wait);
+
 // For a limit of a QOS or an account.
-std::string meaning_of_limit(std::string_view reason);
+Finding wait_for_limit(std::string_view reason);
 void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding& cause);
 
 // False if it finds nothing that the job's partition has against it.
 bool add_partition_misfit(const Evidence& evidence, const SlurmJob& job, Finding& cause);
 // For nodes that are down, drained or reserved.
 void add_unavailable_nodes(const Evidence& evidence, const SlurmJob& job, Finding& cause);
+// Slurm looks at a job's nodes only when its turn has come.
+void add_obstacles_ahead(const Evidence& evidence, const SlurmJob& job, Finding& cause);
 
 // Those of the job's partitions that are known.
 std::vector<Place> places_of(const Evidence& evidence, const SlurmJob& job);

@@ -148,7 +148,7 @@ void offer_less(const Evidence& evidence, const SlurmJob& job, const Place& plac
 
 void say_where_to_look(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
-    if (meaning_of_limit(job.reason).starts_with("it would exceed"))
+    if (!cause.will_not_start && measure_in(job.reason) != Measure::minutes)
         cause.evidence.emplace_back(
             "It starts once other jobs have ended, unless it is over that limit by itself.");
     if (job.account.empty())
@@ -208,16 +208,16 @@ void add_sentences(const std::vector<Bound>& bounds, Finding& cause)
 
 } // namespace
 
-std::string meaning_of_limit(std::string_view reason)
+Finding wait_for_limit(std::string_view reason)
 {
     const Scope scope = scope_in(reason);
     if (scope == Scope::least)
-        return "it asks for less than its QOS demands, so it will not start";
+        return in_vain(wait_because("it asks for less than its QOS demands"));
     if (scope == Scope::job || scope == Scope::node)
-        return format("it asks for more than {} allows one job, so it will not start", holder_in(reason));
+        return in_vain(wait_because(format("it asks for more than {} allows one job", holder_in(reason))));
     if (measure_in(reason) == Measure::minutes)
-        return format("too little is left of the time granted to {}", holder_in(reason));
-    return format("it would exceed a limit of {}", holder_in(reason));
+        return wait_because(format("too little is left of the time granted to {}", holder_in(reason)));
+    return wait_because(format("it would exceed a limit of {}", holder_in(reason)));
 }
 
 void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding& cause)
@@ -257,8 +257,9 @@ void add_accounting_limit(const Evidence& evidence, const SlurmJob& job, Finding
                    contains(evidence.job, "+") ? "all the job's parts together" : "whole cores"));
     cause.evidence.push_back(format("Slurm's reason is {}.", job.reason));
 
-    if (lasting && !will_not_start(cause)) {
-        cause.summary = "pending: it is over a limit even by itself, so it will not start";
+    if (lasting && !cause.will_not_start) {
+        cause.summary = "pending: it is over a limit even by itself";
+        cause = in_vain(std::move(cause));
         // An admin who changes a job frees it from that limit, and Slurm does not show that.
         cause.confidence = barred_by_named ? cause.confidence : Confidence::likely;
     }

@@ -1,4 +1,4 @@
-// A job of which Slurm says that its nodes are down, drained or reserved.
+// A job whose nodes are down, drained or reserved.
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/node_pool.h"
@@ -96,14 +96,40 @@ void add_down_nodes(const Policy& policy, const Strings& nodes, Finding& cause)
     cause.advice.emplace_back("Wait for an admin to mend that, or submit a job that other nodes can run.");
 }
 
+Shortage least_shortage(const SlurmJob& job, const std::vector<Place>& places)
+{
+    Shortage least;
+    for (const Place& place : places)
+        if (Shortage here = shortage_in(job, place); here.obstacles() < least.obstacles())
+            least = std::move(here);
+    return least;
+}
+
 } // namespace
+
+void add_obstacles_ahead(const Evidence& evidence, const SlurmJob& job, Finding& cause)
+{
+    // Slurm's reason does not bear this out, so nothing is said if any of its partitions is in doubt.
+    const auto places = places_of(evidence, job);
+    const auto has_its_nodes = [&](const Place& place) { return NodePool(job, place.partition).suffices(); };
+    if (places.size() != split(job.partition, ',').size() ||
+        !std::all_of(places.begin(), places.end(), has_its_nodes))
+        return;
+    const Shortage least = least_shortage(job, places);
+    if (!least.down.empty()) {
+        add_down_nodes(*evidence.policy, least.down, cause);
+        cause.evidence.push_back(
+            format("Slurm's reason is {}, but its turn alone will not start it.", job.reason));
+    }
+    else if (!least.reservations.empty() && job.reservation.empty()) {
+        cause.summary += "; a reservation is in its way too";
+        add_reservations(evidence, job, least, cause);
+    }
+}
 
 void add_unavailable_nodes(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
-    Shortage least;
-    for (const Place& place : places_of(evidence, job))
-        if (Shortage here = shortage_in(job, place); here.obstacles() < least.obstacles())
-            least = std::move(here);
+    const Shortage least = least_shortage(job, places_of(evidence, job));
     const bool of_maintenance = contains(job.reason, "maintenance");
     if (!least.down.empty())
         add_down_nodes(*evidence.policy, least.down, cause);

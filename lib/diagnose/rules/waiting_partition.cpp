@@ -117,8 +117,8 @@ bool add_partition_misfit(const Evidence& evidence, const SlurmJob& job, Finding
         return false;
     else if (job.awaits_nodes() && !contains(job.partition, ","))
         cause.summary = "pending: it does not fit its partition";
-    if (!contains(job.partition, ",") && !will_not_start(cause))
-        cause.summary += ", so it will not start";
+    if (!contains(job.partition, ","))
+        cause = in_vain(std::move(cause));
     offer_other_places(evidence, job, cause);
     if (cause.advice.empty())
         cause.advice.push_back(advice_to_compare(evidence));

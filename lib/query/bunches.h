@@ -1,0 +1,34 @@
+// Findings of many jobs, sorted into those that say the same.
+#pragma once
+
+#include "query/patterns.h"
+
+namespace swhy::query {
+
+struct Bunch {
+    const Finding* first = nullptr;
+    Outcomes members;
+    std::size_t count = 0;
+    Confidence confidence = Confidence::confirmed;
+    Strings nodes;
+    bool uniform = true; // Their summaries are the same to the letter.
+};
+
+class Bunches {
+public:
+    // Those with the same key share a bunch, which counts each outcome once.
+    void add(const std::string& key, const Finding& finding, const Outcome& outcome);
+
+    std::vector<Bunch> list;
+
+private:
+    std::map<std::string, std::size_t> places_;
+};
+
+// A key without what differs between two runs of the same failure: nodes, times, and the ids of processes.
+std::string likeness(const Finding& finding, const Outcome& outcome);
+
+// The summary without the nodes that it names: "crash died of SIGSEGV".
+std::string without_nodes(const Finding& finding, const std::string& job_nodes);
+
+} // namespace swhy::query
