@@ -75,7 +75,9 @@ void print_notes(const Value& answer, const Value& cause)
         print_line(format("  {}  {}", styled("Rerun", Style::bold), printable(rerun)));
 
     for (const Value& warning : answer["warnings"].items()) {
-        if (contains(cause["summary"].text(), warning["summary"].text()))
+        const Strings evidence = texts_of(warning["evidence"]);
+        if (contains(cause["summary"].text(), warning["summary"].text()) ||
+            (!evidence.empty() && evidence == texts_of(cause["evidence"])))
             continue;
         Strings parts{as_sentence(warning["summary"].text())};
         for (const Value* list : {&warning["evidence"], &warning["advice"]})

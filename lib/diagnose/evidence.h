@@ -49,6 +49,8 @@ struct SlurmJob {
     std::uint32_t asked_nodes = 0; // The least that will do, like the next.
     std::uint32_t asked_cpus = 0;
     std::uint32_t asked_node_cpus = 0; // On one node.
+    std::uint32_t task_cpus = 1;
+    std::uint32_t nodes_for_tasks = 0; // By --ntasks-per-node.
     std::uint32_t tasks = 1;           // Of an array, those that wait as one.
     bool whole_nodes = false;          // --exclusive, or a partition that gives no less.
     int exit_code = 0;
@@ -119,6 +121,7 @@ struct Evidence {
     std::vector<Record> records; // Of one owner and one attempt, in any order.
     std::optional<SlurmJob> slurm;
     Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
+    std::shared_ptr<const std::vector<Record>> all_parts; // Of a heterogeneous job; null for any other.
     std::vector<LogTail> logs;
     std::shared_ptr<const Policy> policy; // Only if it ran out of memory or time, or waits.
     Strings missing;

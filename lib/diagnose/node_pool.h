@@ -15,12 +15,20 @@ public:
 
     bool has(const std::string& node) const { return cpus_.contains(node); }
     void remove(const std::string& node) { cpus_.erase(node); }
+    void keep_only(const Strings& nodes);
+    // Takes away what running jobs hold.
+    void occupy(const Amounts& busy_cpus);
     // It has every node that the job names, and enough nodes and CPUs.
     bool suffices() const;
 
 private:
+    struct Capacity {
+        std::uint64_t free = 0;
+        std::uint64_t with_memory = 0; // Under --mem-per-cpu, it may run out first.
+    };
+
     const SlurmJob& job_;
-    std::map<std::string_view, std::uint32_t> cpus_;
+    std::map<std::string_view, Capacity> cpus_;
 };
 
 } // namespace swhy

@@ -45,22 +45,6 @@ bool rules_out(const Bound& bound, const SlurmJob& job)
                                                                            : bound.bars();
 }
 
-bool would_take(const SlurmJob& job, const Place& place)
-{
-    const Partition& partition = place.partition;
-    if (!keeps_partition(job, place) && !(partition.open && has_nodes_for(job, partition)))
-        return false;
-    if (partition.most_node_cpus &&
-        job.asked_cpus > std::uint64_t{*partition.most_node_cpus} * most_nodes_in(place))
-        return false;
-    if (!admits(partition.accounts, job.account) || !admits(partition.qos, place.qos) ||
-        !misfits(job, place).empty())
-        return false;
-    const auto bounds = bounds_of(job, place);
-    return std::none_of(bounds.begin(), bounds.end(),
-                        [&](const Bound& bound) { return rules_out(bound, job); });
-}
-
 } // namespace
 
 std::optional<Place> place_in(const Evidence& evidence, const SlurmJob& job, std::string_view partition)
@@ -120,6 +104,22 @@ Strings misfits(const SlurmJob& job, const Place& place)
             job.memory_per_cpu > 0 ? format(", at {} for each CPU", format_size(job.memory_per_cpu)) : "",
             partition.name, format_size(partition.most_memory.value_or(0))));
     return found;
+}
+
+bool would_take(const SlurmJob& job, const Place& place)
+{
+    const Partition& partition = place.partition;
+    if (!keeps_partition(job, place) && !(partition.open && has_nodes_for(job, partition)))
+        return false;
+    if (partition.most_node_cpus &&
+        job.asked_cpus > std::uint64_t{*partition.most_node_cpus} * most_nodes_in(place))
+        return false;
+    if (!admits(partition.accounts, job.account) || !admits(partition.qos, place.qos) ||
+        !misfits(job, place).empty())
+        return false;
+    const auto bounds = bounds_of(job, place);
+    return std::none_of(bounds.begin(), bounds.end(),
+                        [&](const Bound& bound) { return rules_out(bound, job); });
 }
 
 std::vector<Place> other_places(const Policy& policy, const SlurmJob& job)

@@ -16,7 +16,9 @@ bool is_too_large_in_memory(const SlurmJob& job, const Partition& partition);
 // that is mended.
 Strings misfits(const SlurmJob& job, const Place& place);
 
-// Where else the job may run and misses no limit; in doubt, a place is left out. First come those with its
+// The job may run there and misses no limit; false in doubt.
+bool would_take(const SlurmJob& job, const Place& place);
+// Where else that holds. First come those with its
 // QOS, then those with its partition.
 std::vector<Place> other_places(const Policy& policy, const SlurmJob& job);
 

@@ -87,13 +87,22 @@ struct Reservation {
     std::string nodes;
     UnixMillis start = 0;
     UnixMillis end = 0;
+    // Whoever it is for must be in each of these that is not empty.
+    Strings users;
+    Strings accounts;
+    std::string partition;
+    bool magnetic = false; // It takes their jobs unasked.
+    bool flexible = false; // Its jobs may use other nodes too.
 };
 
 struct Policy {
     UnixMillis asked_at = 0;
     std::string cluster;
+    std::string user;
     std::vector<Partition> partitions;
     StringMap down_nodes;         // And drained ones, with the reason given.
+    Strings rebooting_nodes;      // Those of them that come back by themselves.
+    Amounts busy_cpus;            // By node.
     bool enforces_limits = false; // If not, the next two are empty.
     std::vector<Qos> qos;
     std::vector<Association> associations;

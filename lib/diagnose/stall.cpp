@@ -16,7 +16,7 @@ constexpr Seconds longest_sample_gap = 25;
 // A pause counts once it is a third of the job, or of the step in question, or a quarter of an hour.
 Seconds shortest_stall(const Story& story, Seconds end)
 {
-    const Seconds start = story.timeline.at(*story.records.front());
+    const Seconds start = story.other_parts.empty() ? story.timeline.at(*story.records.front()) : 0;
     return std::clamp((end - start - suspended_since(story, start)) / 3, 2.5, 900.0);
 }
 
@@ -54,7 +54,7 @@ int significance(Wait wait)
 void find_culprit(const Story& story, const std::vector<const Record*>& alive, Stall& stall)
 {
     std::set<std::int32_t> launchers;
-    for (const Record* record : story.records)
+    for (const Record* record : story.with_other_parts())
         if (record->launch)
             launchers.insert(record->launch->pid);
     constexpr int above_all = 100;
@@ -96,7 +96,7 @@ std::optional<Stall> find_mpi_stall(const Story& story, const std::vector<const 
                 stall.since = std::max(stall.since, computed);
             }
         }
-    for (const Record* record : story.records)
+    for (const Record* record : story.with_other_parts())
         for (const Task& task : record->tasks)
             if (!stall.record && task.end && spinning_steps.contains(record->key.step) &&
                 story.timeline.at(*record, task.end->at) <= quiet_since) {
@@ -134,6 +134,7 @@ Story story_of_step(const Story& story, const Stop& stop)
 {
     Story narrowed = story;
     narrowed.records = story.step(stop.step);
+    narrowed.other_parts.clear();
     narrowed.stop = stop;
     narrowed.stall = find_stall(narrowed);
     return narrowed;
@@ -143,13 +144,14 @@ std::optional<Stall> find_stall(const Story& story)
 {
     Seconds end = 0;
     Stall stall;
-    for (const Record* record : story.records) {
+    const auto records = story.with_other_parts();
+    for (const Record* record : records) {
         if (!record->activity.samples.empty())
             end = std::max(end, story.timeline.at(*record, record->activity.seen_at));
         stall.since = std::max(stall.since, story.timeline.at(*record, last_progress(*record)));
     }
     std::vector<const Record*> alive;
-    for (const Record* record : story.records)
+    for (const Record* record : records)
         if (record->phase == Phase::running ||
             (story.timeline.at(*record, record->elapsed) >= end - 1 &&
              end - story.timeline.at(*record, record->activity.seen_at) <= longest_sample_gap))

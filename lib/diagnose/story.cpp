@@ -183,11 +183,21 @@ void settle(Story& story)
                                    failed_by_hearsay(story));
 }
 
+std::vector<const Record*> other_parts_in(const Evidence& evidence)
+{
+    if (!evidence.all_parts || evidence.records.empty() || evidence.is_of_one_step())
+        return {};
+    std::vector<const Record*> others = in_order(*evidence.all_parts);
+    std::erase_if(others,
+                  [&](const Record* record) { return record->key.job == evidence.records[0].key.job; });
+    return others;
+}
+
 } // namespace
 
 Story::Story(const Evidence& given, const Signatures& signatures)
-    : evidence(given), timeline(given.records), records(in_order(given.records)),
-      matches(match_signatures(signatures, given.logs))
+    : evidence(given), records(in_order(given.records)), other_parts(other_parts_in(given)),
+      timeline(with_other_parts()), matches(match_signatures(signatures, given.logs))
 {
     if (!records.empty() && records.front()->is_batch())
         batch_record = records.front();
@@ -206,6 +216,13 @@ Story::Story(const Evidence& given, const Signatures& signatures)
 const SlurmJob* Story::slurm() const
 {
     return evidence.slurm && !evidence.superseded ? &*evidence.slurm : nullptr;
+}
+
+std::vector<const Record*> Story::with_other_parts() const
+{
+    std::vector<const Record*> all = records;
+    all.insert(all.end(), other_parts.begin(), other_parts.end());
+    return all;
 }
 
 bool Story::script_succeeded() const

@@ -52,8 +52,9 @@ struct Story {
     Story(const Evidence& given, const Signatures& signatures);
 
     const Evidence& evidence;
+    std::vector<const Record*> records;     // By the start of their step, then by node.
+    std::vector<const Record*> other_parts; // Of a heterogeneous job, which works or stalls as a whole.
     Timeline timeline;
-    std::vector<const Record*> records;   // By the start of their step, then by node.
     const Record* batch_record = nullptr; // Also when the question is about another step.
     std::vector<LogMatch> matches;
 
@@ -74,6 +75,7 @@ struct Story {
     // Null where Slurm has forgotten the job, or speaks of a later attempt.
     const SlurmJob* slurm() const;
     std::vector<const Record*> step(std::string_view id) const;
+    std::vector<const Record*> with_other_parts() const;
     bool script_succeeded() const;
     // What befalls such a step is not the job's cause.
     bool is_bystander(const Record& record) const

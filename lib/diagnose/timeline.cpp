@@ -37,23 +37,25 @@ std::vector<const Record*> in_order(const std::vector<Record>& records)
     return sorted;
 }
 
-Timeline::Timeline(const std::vector<Record>& records)
+Timeline::Timeline(std::vector<const Record*> records)
 {
+    std::sort(records.begin(), records.end(), comes_before);
     // A step reaches its nodes within this long. A start that seems later, or earlier than the launch,
     // shows a clock that is off, and then the launch itself is the better guess.
     constexpr Seconds slowest_launch = 3;
     // How far each host's clock is ahead of the first one met.
     std::map<std::string, Seconds, std::less<>> ahead;
-    std::map<std::string, Seconds, std::less<>> launches;
+    // Each part of a heterogeneous job numbers its own steps.
+    std::map<std::pair<std::uint32_t, std::string>, Seconds> launches;
     const Record* batch = nullptr;
-    for (const Record* record : in_order(records)) {
+    for (const Record* record : records) {
         const auto& launch = record->launch;
         const Seconds started = seconds(record->key.started) - ahead[record->key.node];
         const bool from_script = batch && launch && launch->parent_step == "batch";
         Seconds launched = started;
         if (launch && launch->at > 0)
             launched = seconds(launch->at) - (from_script ? 0 : ahead[launch->host]);
-        launched = launches.try_emplace(record->key.step, launched).first->second;
+        launched = launches.try_emplace({record->key.job, record->key.step}, launched).first->second;
 
         Seconds delay = started - launched;
         if (delay < -0.01 || delay > slowest_launch) {

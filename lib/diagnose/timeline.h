@@ -13,7 +13,7 @@ std::vector<const Record*> in_order(const std::vector<Record>& records);
 
 class Timeline {
 public:
-    explicit Timeline(const std::vector<Record>& records);
+    explicit Timeline(std::vector<const Record*> records);
 
     // A time of one of those records, as seconds since the job's first step began.
     Seconds at(const Record& record, Seconds in_step = 0) const;

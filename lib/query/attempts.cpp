@@ -71,6 +71,7 @@ std::optional<Attempts> Job::load(const Part& part, store::Detail detail)
     Attempts attempts{blank};
     Evidence& latest = attempts.latest;
     latest.missing = std::move(loaded.damaged);
+    latest.all_parts = all_parts_;
     if (part.het_offset.value_or(0) > 0 && !records.empty())
         latest.script_outputs = script_outputs_;
     for (const Record& record : records)
@@ -90,16 +91,18 @@ std::optional<Attempts> Job::load(const Part& part, store::Detail detail)
     return attempts;
 }
 
-void Job::note_script_outputs()
+void Job::read_all_parts()
 {
     if (parts.size() < 2 || parts[0].het_offset != 0U)
         return;
-    const auto first = load(parts[0], store::Detail::for_diagnosis);
-    if (!first)
-        return;
-    for (const Record& record : first->latest.records)
+    std::vector<Record> records;
+    for (const Part& part : parts)
+        if (auto attempts = load(part, store::Detail::for_diagnosis))
+            std::ranges::move(attempts->latest.records, std::back_inserter(records));
+    for (const Record& record : records)
         if (record.is_batch())
             script_outputs_ = {record.error_output, record.output};
+    all_parts_ = std::make_shared<std::vector<Record>>(std::move(records));
 }
 
 void Job::attach_view(const Part& part, Attempts& attempts)

@@ -62,7 +62,7 @@ public:
         constexpr std::size_t most_warnings = 8;
         for (const Bunch& bunch : warnings_.list)
             if (verdict.warnings.size() < most_warnings)
-                verdict.warnings.push_back(finding(bunch, "", ""));
+                verdict.warnings.push_back(is_of_whole_job(bunch) ? *bunch.first : finding(bunch, "", ""));
         verdict.missing = missing();
 
         const Bunch& first = causes_.list[0];
@@ -92,6 +92,11 @@ private:
     {
         const Finding& first = *bunch.first;
         return bunch.uniform ? first.summary : without_nodes(first, bunch.members[0]->nodes);
+    }
+
+    bool is_of_whole_job(const Bunch& warning) const
+    {
+        return plurality_ == Plurality::parts && warning.first->kind == Kind::timeout_stalled;
     }
 
     // The parts of a heterogeneous job are ranked by the depth of their causes alone.
@@ -271,11 +276,13 @@ private:
                                    folded.groups[0].summary);
 
         // Workers that lose their driver exit with 0, so what most of them share is the answer.
-        if (!warnings_.list.empty() && warnings_.list[0].count * 2 >= total_) {
+        if (!warnings_.list.empty() &&
+            (warnings_.list[0].count * 2 >= total_ || is_of_whole_job(warnings_.list[0]))) {
             const Finding& shared = folded.verdict.warnings[0];
             const Bunch& sharing = warnings_.list[0];
-            cause.summary = format("no {} failed, but {} had a warning: {}", noun_, share(sharing.count),
-                                   summary(sharing));
+            cause.summary = is_of_whole_job(sharing) ? "running, but " + shared.summary
+                                                     : format("no {} failed, but {} had a warning: {}", noun_,
+                                                              share(sharing.count), summary(sharing));
             cause.confidence = std::min(cause.confidence, shared.confidence);
             cause.evidence = shared.evidence;
             cause.advice = shared.advice;

@@ -268,7 +268,7 @@ void Job::make_parts(slurm::Jobs views)
         add_views(session_.accounting(slurm_cluster(), target.id, stored_.items.size()), true);
     }
 
-    note_script_outputs();
+    read_all_parts();
     if (asked_id != target.id) {
         std::erase_if(parts, [&](const Part& part) { return part.raw_id != asked_id; });
         if (!parts.empty() && target.indexes.empty() && !target.het_offset) {

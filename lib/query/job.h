@@ -53,7 +53,7 @@ private:
     explicit Job(Session& session) : session_(session) {}
     void take_records(store::StoredJob stored);
     void make_parts(slurm::Jobs views);
-    void note_script_outputs();
+    void read_all_parts();
     Status keep_wanted_parts();
     Status check_step();
     void add_views(slurm::Jobs views, bool new_parts);
@@ -65,7 +65,9 @@ private:
     UnixMillis submitted_ = 0; // Of the latest job among the records.
     UnixMillis slurm_submitted_ = 0;
     std::string slurm_name_;
-    Strings script_outputs_; // Of a heterogeneous job's first part, even if only another is asked about.
+    // Both are of a heterogeneous job as a whole, even if only one part is asked about.
+    Strings script_outputs_;
+    std::shared_ptr<const std::vector<Record>> all_parts_;
     std::map<std::string, StringMap> down_nodes_; // By the list of nodes asked about.
     bool ask_slurm_ = true;
     bool accounting_asked_ = false;

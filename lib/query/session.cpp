@@ -166,11 +166,11 @@ std::shared_ptr<const Policy> Session::policy(const std::string& cluster, std::u
             break;
         auto& kept = policies_[{cluster, owner, level}];
         if (!kept) {
-            Policy deeper = last ? *last : slurm->policy();
+            Policy deeper = last ? *last : slurm->policy(store::user_name(owner));
             if (level == Depth::limits)
-                slurm->add_limits(store::user_name(owner), owner, deeper);
+                slurm->add_limits(owner, deeper);
             if (level == Depth::details)
-                slurm->add_details(store::user_name(owner), deeper);
+                slurm->add_details(deeper);
             kept = std::make_shared<Policy>(std::move(deeper));
         }
         last = kept;

@@ -131,7 +131,7 @@ Result<Value> show(Session& session, const std::optional<std::string>& what)
         return answer;
 
     std::vector<Record>& records = attempts->latest.records;
-    const Timeline timeline(records);
+    const Timeline timeline(in_order(records));
     std::vector<const Record*> shown;
     for (const Record& record : records)
         if (job->target.step.empty() || record.key.step == job->target.step)

@@ -135,9 +135,9 @@ StringMap Client::down_nodes(const std::string& nodes) const
     return down;
 }
 
-Policy Client::policy() const
+Policy Client::policy(std::string user_name) const
 {
-    Policy policy{.asked_at = wall_now()};
+    Policy policy{.asked_at = wall_now(), .user = std::move(user_name)};
     // Without --all, Slurm leaves out those that are hidden, or closed to the caller's groups.
     const auto shown = ask({"scontrol", "--oneliner", "show", "partition"});
     const auto all = shown ? ask({"scontrol", "--all", "--oneliner", "show", "partition"}) : shown;
@@ -147,7 +147,7 @@ Policy Client::policy() const
     const auto nodes = ask({"scontrol", "--all", "--oneliner", "show", "nodes"});
     const StringMap config = nodes ? settings().value_or({}) : StringMap();
     policy.partitions = parse_partitions(*all, nodes ? *nodes : "", config);
-    policy.down_nodes = parse_down_nodes(nodes ? *nodes : "");
+    take_node_states(nodes ? *nodes : "", policy);
     for (Partition& partition : policy.partitions)
         partition.open &= contains(*shown, format("PartitionName={} ", partition.name));
     policy.reservations =
@@ -157,16 +157,16 @@ Policy Client::policy() const
     return policy;
 }
 
-void Client::add_limits(const std::string& user_name, std::uint32_t user, Policy& policy) const
+void Client::add_limits(std::uint32_t user, Policy& policy) const
 {
     if (policy.enforces_limits)
         take_limits(
-            ask({"scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos", "users=" + user_name})
+            ask({"scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos", "users=" + policy.user})
                 .value_or(""),
             user, policy);
 }
 
-void Client::add_details(const std::string& user_name, Policy& policy) const
+void Client::add_details(Policy& policy) const
 {
     const auto show = [&](Strings selection) {
         selection.insert(selection.begin(), {"sacctmgr", "--noheader", "--parsable2", "show"});
@@ -178,7 +178,7 @@ void Client::add_details(const std::string& user_name, Policy& policy) const
     if (!details)
         return;
     take_qos_details(*details, policy);
-    take_qos_choices(show({"association", "user=" + user_name, "cluster=" + policy.cluster,
+    take_qos_choices(show({"association", "user=" + policy.user, "cluster=" + policy.cluster,
                            format("format={}", choice_columns)})
                          .value_or(""),
                      policy);

@@ -25,11 +25,11 @@ struct Client {
     // Which of these nodes are down or drained, and why.
     StringMap down_nodes(const std::string& nodes) const;
     // Partitions, nodes and reservations; none if the controller does not answer.
-    Policy policy() const;
+    Policy policy(std::string user_name) const;
     // Of the user's accounts and of every QOS. The controller sends all that it has.
-    void add_limits(const std::string& user_name, std::uint32_t user, Policy& policy) const;
+    void add_limits(std::uint32_t user, Policy& policy) const;
     // The flags of each QOS, and those that the user may choose. slurmdbd is slow to tell.
-    void add_details(const std::string& user_name, Policy& policy) const;
+    void add_details(Policy& policy) const;
     // `scontrol show config`.
     Result<StringMap> settings() const;
 };

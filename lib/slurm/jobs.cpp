@@ -26,6 +26,14 @@ std::uint32_t cpus_on_a_node(const Row& row)
     return std::max(share, number(get(row, "MinCPUsNode")).value_or(1));
 }
 
+std::uint32_t nodes_for_tasks(const Row& row)
+{
+    const std::string_view layout = get(row, "NtasksPerN:B:S:C");
+    const std::uint32_t on_each = number(layout.substr(0, layout.find(':'))).value_or(0);
+    const std::uint32_t tasks = number(get(row, "NumTasks")).value_or(0);
+    return on_each > 0 && tasks > 0 ? (tasks - 1) / on_each + 1 : 0;
+}
+
 // Accounting counts only the kinds of GRES that the site has named, and those for the whole job.
 void take_resources(const Row& row, SlurmJob& facts)
 {
@@ -93,6 +101,8 @@ std::optional<Job> controller_job(const Row& row)
     take_resources(row, facts);
     facts.asked_nodes = least_of(get(row, "NumNodes"));
     facts.asked_cpus = least_of(get(row, "NumCPUs"));
+    facts.task_cpus = std::max(number(get(row, "CPUs/Task")).value_or(1), 1U);
+    facts.nodes_for_tasks = nodes_for_tasks(row);
     facts.restarts = number(get(row, "Restarts")).value_or(0);
     facts.batch = number(get(row, "BatchFlag")).value_or(0) != 0;
     facts.preempted = !get(row, "PreemptTime").empty();

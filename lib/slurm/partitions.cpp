@@ -64,12 +64,14 @@ void add_kind(NodeKind kind, std::optional<std::uint32_t> cpu_limit, std::option
     partition.kinds.push_back(std::move(kind));
 }
 
+Strings listed(std::string_view text)
+{
+    const auto names = split(text == "ALL" ? "" : text, ',');
+    return {names.begin(), names.end()};
+}
+
 Admission admission(std::string_view allowed, std::string_view denied)
 {
-    const auto listed = [](std::string_view text) {
-        const auto names = split(text == "ALL" ? "" : text, ',');
-        return Strings(names.begin(), names.end());
-    };
     return {listed(allowed), listed(denied)};
 }
 
@@ -111,22 +113,25 @@ std::vector<Partition> parse_partitions(std::string_view partitions, std::string
     return found;
 }
 
-StringMap parse_down_nodes(std::string_view nodes)
+void take_node_states(std::string_view nodes, Policy& policy)
 {
     const Strings down_states{"DOWN", "DRAIN", "FAIL", "NOT_RESPONDING", "FUTURE"};
     const auto is_down = [&](std::string_view state) { return contains(down_states, state); };
-    StringMap down;
     for (const std::string_view line : split(nodes, '\n')) {
         Row row;
         take_line(line, row);
+        const std::string name(get(row, "NodeName"));
+        if (const auto busy = number(get(row, "CPUAlloc")).value_or(0); busy > 0)
+            policy.busy_cpus[name] = busy;
         const auto states = split(get(row, "State"), '+');
         if (std::none_of(states.begin(), states.end(), is_down))
             continue;
         // It is followed by "[root@1767000000]".
         const std::string_view reason = after(line, " Reason=");
-        down.emplace(get(row, "NodeName"), reason.substr(0, reason.rfind(" [", reason.rfind('@'))));
+        policy.down_nodes.emplace(name, reason.substr(0, reason.rfind(" [", reason.rfind('@'))));
+        if (contains(get(row, "State"), "REBOOT") && get(row, "NextState") != "DOWN")
+            policy.rebooting_nodes.push_back(name);
     }
-    return down;
 }
 
 std::vector<Reservation> parse_reservations(std::string_view text)
@@ -139,7 +144,10 @@ std::vector<Reservation> parse_reservations(std::string_view text)
         if (row.contains("ReservationName") && !row.contains("CoreIDs") &&
             !contains(get(row, "Flags"), "TIME_FLOAT"))
             found.push_back({std::string(get(row, "ReservationName")), std::string(get(row, "Nodes")),
-                             moment(get(row, "StartTime")), moment(get(row, "EndTime"))});
+                             moment(get(row, "StartTime")), moment(get(row, "EndTime")),
+                             listed(get(row, "Users")), listed(get(row, "Accounts")),
+                             std::string(get(row, "PartitionName")), contains(get(row, "Flags"), "MAGNETIC"),
+                             contains(get(row, "Flags"), "FLEX")});
     }
     return found;
 }

@@ -7,6 +7,7 @@ load waiting
 
 setup_file() {
     cluster_up --accounting --slurm-conf AccountingStorageEnforce=limits --slurm-conf GresTypes=widget \
+        --slurm-conf RebootProgram=/bin/true --slurm-conf SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,bf_interval=3 \
         --slurm-conf 'NodeName=n[1-3] CPUs=16 RealMemory=4000 Gres=widget:2'
     on login 'sacctmgr -Qi add account lab; sacctmgr -Qi add user alice account=lab' >/dev/null
     # slurmdbd tells only a controller that has registered with it, which can take a while.
@@ -16,6 +17,12 @@ setup_file() {
         scontrol create PartitionName=secret Nodes=n[1-3] Hidden=YES
         scontrol create PartitionName=others Nodes=n[1-3] DenyAccounts=lab'
     eventually 30 alice 'sbatch --test-only --wrap true 2>/dev/null'
+}
+
+teardown() {
+    on login "sinfo -hN -o '%N %E' | sed -n 's/ bad fan//p' | sort -u | xargs -rI{} scontrol update NodeName={} State=RESUME"
+    end_test
+    eventually 30 on login "scontrol -o show reservation | grep -oP '^ReservationName=\S+' | xargs -rn1 scontrol delete"
 }
 
 @test "a job that is too long for its partition is told by how much, and either remedy starts it" {
@@ -186,24 +193,89 @@ setup_file() {
     refute_matches "$spare" drained
 }
 
-@test "a job that waits for Priority is told of a drained node or a reservation that would hold it up even then" {
-    local needy long plain of_needy of_long of_plain
-    submit -N3 --exclusive -t 5 'sleep 99'
+# fill_cluster MINUTES: later jobs wait for Priority.
+fill_cluster() {
+    submit -N3 --exclusive -t "$1" 'sleep 999'
     wait_running
-    submit -N2 --exclusive -t 5 true
-    waits_for Priority -w n2 -t 5 && needy=$JOB
-    waits_for Priority -t 60 && long=$JOB
-    waits_for Priority -t 5 && plain=$JOB
+    waits_for Resources -N2 --exclusive -t 1
+}
+
+has_expected_start() { [[ $(on login squeue -h -j "$JOB" -o %S) != N/A ]]; }
+
+@test "a job that waits for Priority is told of a drained node that it needs, however it comes to need it" {
+    local options needy=() spare=() job
+    fill_cluster 5
+    for options in '-w n3' -N3 '-n3 --ntasks-per-node=1' '-n3 -c9' '-n12 --mem-per-cpu=900' '-p small,main -w n3'; do
+        # shellcheck disable=SC2086
+        submit -t 5 $options true && needy+=("$JOB")
+    done
+    for options in -N2-3 '-n4 --ntasks-per-node=2' '-n4 -c8 --mem-per-cpu=10' '-n8 --mem-per-cpu=900'; do
+        # shellcheck disable=SC2086
+        waits_for Priority -t 5 $options && spare+=("$JOB")
+    done
     assert_verdict '.cause.summary == "pending: jobs with a higher priority are ahead of it" and .cause.advice == []'
-    on login "scontrol update NodeName=n2 State=DRAIN Reason='bad fan'
-        scontrol create reservation=work starttime=now+30minutes duration=60 user=root flags=maint nodes=ALL"
-    of_needy=$(verdict .cause "$needy") of_long=$(verdict .cause "$long") of_plain=$(verdict .cause "$plain")
-    on login 'scontrol update NodeName=n2 State=RESUME; scontrol delete reservation=work'
-    assert_matches "$of_needy" 'Down or drained: n2\. .* is: bad fan"'
-    assert_matches "$of_needy" "Slurm's reason is Priority, but"
-    assert_matches "$of_long" 'ahead of it; a reservation is in its way too'
-    assert_matches "$of_long" 'Reservation work holds n\[1-3\] from'
-    refute_matches "$of_plain" 'drained|eservation'
+    on login "scontrol update NodeName=n3 State=DRAIN Reason='bad fan'"
+    for job in "${needy[@]}"; do assert_matches "$(verdict .cause "$job")" 'Down or drained: n3\. .* is: bad fan"'; done
+    for job in "${spare[@]}"; do refute_matches "$(verdict .cause "$job")" drained; done
+}
+
+@test "a node that is only to be rebooted needs no admin" {
+    local cause
+    fill_cluster 5
+    waits_for Priority -w n3 -t 5
+    on login scontrol reboot ASAP nextstate=resume n3
+    cause=$(verdict .cause)
+    on login scontrol cancel_reboot n3
+    assert_matches "$cause" 'until a reboot is over: n3'
+    refute_matches "$cause" 'admin|drained'
+}
+
+@test "a reservation is named to a job that waits for Priority only if it would still be there at the job's turn" {
+    local long
+    fill_cluster 100
+    waits_for Priority -t 120 && long=$JOB
+    waits_for Priority -t 5
+    eventually 60 has_expected_start
+    on login scontrol create reservation=soon starttime=now+30minutes duration=30 user=root flags=maint,ignore_jobs nodes=ALL
+    refute_matches "$(verdict .cause "$long")" soon
+    on login 'scontrol delete reservation=soon
+        scontrol create reservation=work starttime=now+150minutes duration=60 user=root flags=maint nodes=ALL'
+    JOB=$long assert_cause_names 'Reservation work holds n\[1-3\] from' 'Its nodes are busy too'
+    refute_matches "$(verdict .cause "$long")" TimeLimit=
+    refute_matches "$(verdict .cause)" 'eservation'
+}
+
+@test "no shorter time is advised where the nodes are busy for longer than they are reserved" {
+    fill_cluster 600
+    on login scontrol create reservation=soon starttime=now+30minutes duration=30 user=root flags=maint,ignore_jobs nodes=ALL
+    submit -t 120 true
+    eventually 60 has_expected_start
+    assert_verdict '.cause.advice == []'
+}
+
+@test "a reservation that the user may use is offered, and one that takes the job by itself is no obstacle" {
+    on login scontrol create reservation=mine starttime=now duration=60 user=alice nodes=n3
+    waits_for ReqNodeNotAvail -w n3 -t 90
+    refute_matches "$(verdict .cause)" ReservationName
+    waits_for ReqNodeNotAvail -w n3 -t 5
+    follow ReservationName=mine
+    on login 'scontrol update reservation=mine flags+=magnetic'
+    submit -w n3 --exclusive -t 5 'sleep 99'
+    wait_running
+    submit -w n3 -t 5 true
+    eventually 30 on login "squeue -h -j $JOB -o %r | grep -qv None"
+    refute_matches "$(verdict .cause)" 'mine holds'
+}
+
+@test "a drained node is named to a job of its reservation, and to one that also names a partition too small" {
+    on login "scontrol create reservation=mine starttime=now duration=60 user=alice nodes=n3
+        scontrol update NodeName=n3 State=DRAIN Reason='bad fan'"
+    waits_for ReqNodeNotAvail --reservation=mine -t 5
+    assert_cause_names 'Down or drained: n3'
+    submit -p main,small -N3 -t 5 true
+    eventually 30 on login "squeue -h -j $JOB -o %r | grep -qv None"
+    assert_cause_names 'Down or drained: n3'
+    refute_matches "$(verdict .cause)" Partition=
 }
 
 @test "a plain wait does not make slurmctld send every account" {

@@ -199,10 +199,12 @@ TEST(only_the_user_s_own_use_of_a_qos_is_counted)
 
 TEST(a_node_that_only_sleeps_is_not_down)
 {
-    EXPECT(slurm::parse_down_nodes("NodeName=a State=IDLE+CLOUD+POWERED_DOWN\n"
-                                   "NodeName=b State=MIXED+DRAIN Reason=fan [2] is off [root@17] Comment=x\n"
-                                   "NodeName=c State=DOWN\n") ==
-           (StringMap{{"b", "fan [2] is off"}, {"c", ""}}));
+    Policy policy;
+    slurm::take_node_states("NodeName=a State=IDLE+CLOUD+POWERED_DOWN\n"
+                            "NodeName=b State=MIXED+DRAIN Reason=fan [2] is off [root@17] Comment=x\n"
+                            "NodeName=c State=DOWN\n",
+                            policy);
+    EXPECT(policy.down_nodes == (StringMap{{"b", "fan [2] is off"}, {"c", ""}}));
 }
 
 TEST(a_range_of_nodes_needs_only_its_least)

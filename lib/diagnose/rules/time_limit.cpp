@@ -24,7 +24,7 @@ std::optional<Seconds> time_limit(const Story& story, const Stop& stop)
 std::optional<double> busy_cpus(const Story& story)
 {
     std::optional<double> cpus;
-    for (const Record* record : story.records) {
+    for (const Record* record : story.with_other_parts()) {
         const auto& samples = record->activity.samples;
         const auto middle = std::find_if(samples.begin(), samples.end(), [&](const Sample& sample) {
             return sample.time_to_run() >= samples.back().time_to_run() / 2;

@@ -1,7 +1,6 @@
 // A job whose nodes are down, drained or reserved.
 #include "base/format.h"
 #include "base/hostlist.h"
-#include "diagnose/node_pool.h"
 #include "diagnose/rules/waiting.h"
 
 #include <algorithm>
@@ -9,48 +8,26 @@
 namespace swhy::rules {
 namespace {
 
-// In order of time, those that the job must wait out with the time that it asks for.
-std::vector<Reservation> reservations_in_the_way(const SlurmJob& job, const Place& place,
-                                                 const NodePool& pool)
-{
-    std::vector<Reservation> all = place.policy.reservations;
-    std::erase_if(all, [&](const Reservation& one) { return one.name == job.reservation; });
-    std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
-    const auto time = job.needed_time() ? job.needed_time() : place.partition.most_time;
-    UnixMillis earliest = place.policy.asked_at;
-    const auto find_next = [&] {
-        NodePool left = pool;
-        return std::find_if(all.begin(), all.end(), [&](const Reservation& one) {
-            if (one.end <= earliest || (time && static_cast<Seconds>(one.start - earliest) >= *time * 1000))
-                return false;
-            for (const std::string& node : expand_hosts(one.nodes))
-                left.remove(node);
-            return !left.suffices();
-        });
-    };
-    constexpr std::size_t most_named = 3;
-    std::vector<Reservation> found;
-    for (auto next = find_next(); next != all.end() && found.size() < most_named; next = find_next()) {
-        found.push_back(*next);
-        earliest = next->end;
-    }
-    return found;
-}
+using FindReservations = std::vector<Reservation> (*)(const SlurmJob&, const Place&, const NodePool&);
 
-// What keeps the job out of one partition.
+// What keeps the job out of a partition that has the nodes for it.
 struct Shortage {
-    bool understood = false; // The partition has the nodes for it, as far as swhy can tell which those are.
-    Strings down;            // Only if too few are left without them.
+    NodePool pool;
+    Strings down; // Only if too few are left without them.
     std::vector<Reservation> reservations;
 
-    int obstacles() const { return understood ? (down.empty() ? 0 : 2) + (reservations.empty() ? 0 : 1) : 4; }
+    int obstacles() const { return (down.empty() ? 0 : 2) + (reservations.empty() ? 0 : 1); }
 };
 
-Shortage shortage_in(const SlurmJob& job, const Place& place)
+// Nothing if it lacks them, as far as swhy can tell which those are.
+std::optional<Shortage> shortage_in(const SlurmJob& job, const Place& place, FindReservations find)
 {
-    const NodePool all(job, place.partition);
+    NodePool all(job, place.partition);
+    if (const Reservation* own = find_by_name(place.policy.reservations, job.reservation);
+        own && !own->flexible)
+        all.keep_only(expand_hosts(own->nodes));
     if (!all.suffices())
-        return {};
+        return std::nullopt;
     NodePool up = all;
     Strings down;
     for (const auto& [node, why] : place.policy.down_nodes)
@@ -59,50 +36,41 @@ Shortage shortage_in(const SlurmJob& job, const Place& place)
             down.push_back(node);
         }
     if (up.suffices())
-        return {true, {}, reservations_in_the_way(job, place, up)};
+        return Shortage{up, {}, find(job, place, up)};
     Strings named = expand_hosts(job.required_nodes);
     std::erase_if(named, [&](const std::string& node) { return up.has(node); });
-    return {true, named.empty() ? down : named, reservations_in_the_way(job, place, all)};
+    return Shortage{all, named.empty() ? down : named, find(job, place, all)};
 }
 
-void add_reservations(const Evidence& evidence, const SlurmJob& job, const Shortage& shortage, Finding& cause)
+std::optional<Shortage> least_shortage(const Evidence& evidence, const SlurmJob& job, FindReservations find)
 {
-    const UnixMillis now = evidence.policy->asked_at;
-    UnixMillis earliest = now;
-    for (const Reservation& one : shortage.reservations) {
-        const std::string holds = format("Reservation {} holds {}", one.name, clip(one.nodes, 80));
-        cause.evidence.push_back(
-            one.start <= now
-                ? format("{} until {}.", holds, format_moment(one.end))
-                : format("{} from {} until {}, and the job's {} would run into that.", holds,
-                         format_moment(one.start), format_moment(one.end),
-                         job.needed_time() ? format_duration(job.needed_time().value_or(0)) : "time"));
-        const UnixMillis minutes_free = (one.start - earliest) / 60'000;
-        // It takes a while to read this, and for the job to be scheduled.
-        const UnixMillis margin = std::max<UnixMillis>(minutes_free / 20, 5);
-        if (minutes_free > margin && cause.advice.empty())
-            cause.advice.push_back(advice_to_shorten(evidence, minutes_free - margin));
-        earliest = one.end;
-    }
+    std::optional<Shortage> least;
+    for (const Place& place : places_of(evidence, job))
+        if (auto here = shortage_in(job, place, find);
+            here && (!least || here->obstacles() < least->obstacles()))
+            least.emplace(std::move(*here));
+    return least;
 }
 
 // Of a drained node, newer releases of Slurm say that it "may be reserved for other job".
-void add_down_nodes(const Policy& policy, const Strings& nodes, Finding& cause)
+void add_down_nodes(const Policy& policy, const SlurmJob& job, Strings nodes, Finding& cause)
 {
+    const std::string all = clip(fold_hosts(nodes), 200);
+    std::erase_if(nodes, [&](const std::string& node) { return contains(policy.rebooting_nodes, node); });
+    if (nodes.empty()) {
+        cause.summary =
+            job.awaits_nodes() ? "pending: nodes that it needs are being rebooted" : cause.summary;
+        cause.evidence.push_back(format("Out of service until a reboot is over: {}.", all));
+        return;
+    }
     cause.summary = "pending: nodes that it needs are down or drained";
-    cause.evidence.push_back(format("Down or drained: {}.", clip(fold_hosts(nodes), 200)));
+    cause.evidence.push_back(format("Down or drained: {}.", all));
     if (const std::string why = lookup(policy.down_nodes, nodes[0]); !why.empty())
         cause.evidence.back() += format(" The reason given for {} is: {}", nodes[0], why);
+    if (job.awaits_turn())
+        cause.evidence.push_back(
+            format("Slurm's reason is {}, but its turn alone will not start it.", job.reason));
     cause.advice.emplace_back("Wait for an admin to mend that, or submit a job that other nodes can run.");
-}
-
-Shortage least_shortage(const SlurmJob& job, const std::vector<Place>& places)
-{
-    Shortage least;
-    for (const Place& place : places)
-        if (Shortage here = shortage_in(job, place); here.obstacles() < least.obstacles())
-            least = std::move(here);
-    return least;
 }
 
 } // namespace
@@ -111,36 +79,36 @@ void add_obstacles_ahead(const Evidence& evidence, const SlurmJob& job, Finding&
 {
     // Slurm's reason does not bear this out, so nothing is said if any of its partitions is in doubt.
     const auto places = places_of(evidence, job);
-    const auto has_its_nodes = [&](const Place& place) { return NodePool(job, place.partition).suffices(); };
-    if (places.size() != split(job.partition, ',').size() ||
-        !std::all_of(places.begin(), places.end(), has_its_nodes))
+    const auto is_clear = [&](const Place& place) {
+        return job.features.empty() || NodePool(job, place.partition).suffices();
+    };
+    const auto least = least_shortage(evidence, job, reservation_awaited);
+    if (!least || places.size() != split(job.partition, ',').size() ||
+        !std::all_of(places.begin(), places.end(), is_clear))
         return;
-    const Shortage least = least_shortage(job, places);
-    if (!least.down.empty()) {
-        add_down_nodes(*evidence.policy, least.down, cause);
-        cause.evidence.push_back(
-            format("Slurm's reason is {}, but its turn alone will not start it.", job.reason));
-    }
-    else if (!least.reservations.empty() && job.reservation.empty()) {
+    if (!least->down.empty())
+        add_down_nodes(*evidence.policy, job, least->down, cause);
+    else if (!least->reservations.empty()) {
         cause.summary += "; a reservation is in its way too";
-        add_reservations(evidence, job, least, cause);
+        add_reservations(evidence, job, least->reservations, least->pool, cause);
     }
 }
 
 void add_unavailable_nodes(const Evidence& evidence, const SlurmJob& job, Finding& cause)
 {
-    const Shortage least = least_shortage(job, places_of(evidence, job));
+    const auto least = least_shortage(evidence, job, reservations_in_the_way);
     const bool of_maintenance = contains(job.reason, "maintenance");
-    if (!least.down.empty())
-        add_down_nodes(*evidence.policy, least.down, cause);
-    else if (!least.reservations.empty() && !of_maintenance)
-        cause.summary = "pending: nodes that it needs are reserved";
-    if (!least.reservations.empty())
-        add_reservations(evidence, job, least, cause);
-    if (!least.reservations.empty() || !least.down.empty())
+    if (least && least->obstacles() > 0) {
+        if (!least->down.empty())
+            add_down_nodes(*evidence.policy, job, least->down, cause);
+        else if (!of_maintenance)
+            cause.summary = "pending: nodes that it needs are reserved";
+        if (!least->reservations.empty())
+            add_reservations(evidence, job, least->reservations, least->pool, cause);
         return;
+    }
     // Slurm says the same of nodes that it has planned for jobs ahead, and for the parts of one job.
-    if (least.understood && !of_maintenance && job.reservation.empty()) {
+    if (least && !of_maintenance && job.reservation.empty()) {
         cause.summary = "pending: it waits its turn for nodes";
         cause.confidence = Confidence::likely;
         cause.evidence.emplace_back(

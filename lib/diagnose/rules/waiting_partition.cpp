@@ -1,6 +1,7 @@
 // A job that its partition does not take, and where else it could go.
 #include "base/format.h"
 #include "diagnose/ceiling.h"
+#include "diagnose/node_pool.h"
 #include "diagnose/rules/waiting.h"
 
 #include <algorithm>
@@ -47,6 +48,27 @@ void add_refusal(const Evidence& evidence, const SlurmJob& job, Finding& cause)
     if (const std::string& name = of_qos ? job.qos : job.account; !name.empty())
         cause.evidence.push_back(
             format("Its {} is {}, and it was sent to {}.", of_qos ? "QOS" : "account", name, job.partition));
+}
+
+// Of several partitions, Slurm's reason speaks of the one that it tried last. False if no other would do.
+bool add_wait_in_the_others(const Evidence& evidence, const SlurmJob& job, Finding& cause)
+{
+    Strings fitting;
+    Strings sentences;
+    for (const Place& place : places_of(evidence, job))
+        if (Strings found = misfits(job, place); !found.empty())
+            std::ranges::move(found, std::back_inserter(sentences));
+        else if (place.partition.open && would_take(job, place) && NodePool(job, place.partition).suffices())
+            fitting.push_back(place.partition.name);
+    if (fitting.empty() || sentences.empty())
+        return false;
+    cause = wait_because("it waits its turn in " + join_and(fitting));
+    cause.confidence = Confidence::likely;
+    SlurmJob narrowed = job;
+    narrowed.partition = join(fitting, ",");
+    add_obstacles_ahead(evidence, narrowed, cause);
+    std::ranges::move(sentences, std::back_inserter(cause.evidence));
+    return true;
 }
 
 } // namespace
@@ -113,6 +135,8 @@ bool add_partition_misfit(const Evidence& evidence, const SlurmJob& job, Finding
         return false;
     if (is_refused(evidence, job))
         add_refusal(evidence, job, cause);
+    else if (add_wait_in_the_others(evidence, job, cause))
+        return true;
     else if (!add_misfits(evidence, job, cause))
         return false;
     else if (job.awaits_nodes() && !contains(job.partition, ","))
