@@ -89,14 +89,6 @@ bool told_of_refusal(const std::vector<Record>& records)
                        [](const Record& record) { return record.refusal && record.refusal->printed; });
 }
 
-Verdict verdict_on(const Config& config, std::vector<Record> records, std::string only_step)
-{
-    const RecordKey key = records.front().key;
-    Evidence evidence{job_label(key), key.owner, std::move(only_step), std::move(records)};
-    read_logs(evidence);
-    return diagnose(evidence, load_signatures(config));
-}
-
 // The steps are over, whatever a late node last said.
 std::vector<Record> as_ended(std::vector<Record> records)
 {
@@ -107,14 +99,27 @@ std::vector<Record> as_ended(std::vector<Record> records)
 }
 
 // In a heterogeneous job, the script or srun may only have passed on another part's failure.
-Verdict deepest_among_parts(const Config& config, Record about, Verdict verdict)
+Verdict deepest_among_parts(const Config& config, const Record& about, const std::vector<Record>& records)
 {
-    for (const std::uint32_t id : store::other_parts(config, about.key)) {
-        about.key.job = id;
-        std::vector<Record> records = as_ended(read_related(config, about));
-        if (std::all_of(records.begin(), records.end(), is_healthy))
+    std::map<std::uint32_t, std::vector<Record>> parts;
+    for (const Record& record : records)
+        parts[record.key.job].push_back(record);
+    const auto all_parts = parts.size() > 1 ? std::make_shared<std::vector<Record>>(records) : nullptr;
+    const Signatures signatures = load_signatures(config);
+    const auto verdict_on = [&](std::vector<Record> part) {
+        const RecordKey key = part.front().key;
+        Evidence evidence{job_label(key), key.owner, about.launch ? about.key.step : "", std::move(part)};
+        evidence.all_parts = all_parts;
+        read_logs(evidence);
+        return diagnose(evidence, signatures);
+    };
+    auto own = parts.extract(about.key.job);
+    Verdict verdict = own ? verdict_on(std::move(own.mapped()))
+                          : Verdict{.job = job_label(about.key), .cause = {Kind::none}};
+    for (auto& [id, part] : parts) {
+        if (std::all_of(part.begin(), part.end(), is_healthy))
             continue;
-        Verdict other = verdict_on(config, std::move(records), about.launch ? about.key.step : "");
+        Verdict other = verdict_on(as_ended(std::move(part)));
         if (depth_of(other.cause) > depth_of(verdict.cause)) {
             verdict.cause = std::move(other.cause);
             verdict.steps = std::move(other.steps);
@@ -141,23 +146,21 @@ int speak_for_batch(const Config& config, inspect::Request& request, bool with_s
     std::string text = inspect::new_warnings(records, request.told);
     const bool told = told_of_refusal(records);
     if (ended && !std::all_of(records.begin(), records.end(), is_healthy)) {
-        Verdict verdict = verdict_on(config, std::move(records), "");
-        if (with_store)
-            verdict = deepest_among_parts(config, own, std::move(verdict));
-        text += inspect::epilogue(verdict, told);
+        // A script that ended well has read only its own part so far.
+        if (with_store && is_healthy(own) && own.key.het_job) {
+            records = read_every_part(config, own);
+            records.push_back(own);
+        }
+        text += inspect::epilogue(deepest_among_parts(config, own, records), told);
     }
     return print(STDERR_FILENO, text) | answer(request);
 }
 
 int srun_epilogue(const Config& config, const Record& about, bool interactive)
 {
-    std::vector<Record> records = as_ended(read_settled(config, about));
+    const std::vector<Record> records = as_ended(read_settled(config, about));
     const bool told = told_of_refusal(records);
-    std::erase_if(records, [&](const Record& record) { return record.key.job != about.key.job; });
-    const Verdict verdict =
-        deepest_among_parts(config, about,
-                            records.empty() ? Verdict{.job = job_label(about.key), .cause = {Kind::none}}
-                                            : verdict_on(config, std::move(records), about.key.step));
+    const Verdict verdict = deepest_among_parts(config, about, records);
     // A shell passes on the status of whatever was typed last.
     return interactive && verdict.cause.kind == Kind::task_exit
                ? 0

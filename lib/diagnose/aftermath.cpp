@@ -129,8 +129,10 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
             finding.advice.push_back(format("swhy {}.{}", story.evidence.job, failure.record->key.step));
         found.push_back(std::move(finding));
     };
+    const bool stalled_elsewhere = cause.kind == Kind::timeout_stalled && story.stall &&
+                                   std::ranges::count(story.other_parts, story.stall->record) > 0;
     for (const Failure& failure : story.failures)
-        if (!failure.record->is_batch() && cause.step != failure.record->key.step &&
+        if (!failure.record->is_batch() && (stalled_elsewhere || cause.step != failure.record->key.step) &&
             !(story.stop && failure.at >= story.stop->at.value_or(1e18) - 1))
             tell(failure, failure.record->key.step);
     for (const Failure& casualty : find_casualties(story)) {

@@ -91,6 +91,7 @@ struct Reservation {
     Strings users;
     Strings accounts;
     std::string partition;
+    bool of_cores = false; // It leaves the rest of its nodes free.
     bool magnetic = false; // It takes their jobs unasked.
     bool flexible = false; // Its jobs may use other nodes too.
 };
@@ -106,7 +107,7 @@ struct Policy {
     bool enforces_limits = false; // If not, the next two are empty.
     std::vector<Qos> qos;
     std::vector<Association> associations;
-    std::vector<Reservation> reservations; // Those that keep whole nodes.
+    std::vector<Reservation> reservations;
 };
 
 // Null if there is none.

@@ -134,7 +134,7 @@ Story story_of_step(const Story& story, const Stop& stop)
 {
     Story narrowed = story;
     narrowed.records = story.step(stop.step);
-    narrowed.other_parts.clear();
+    narrowed.other_parts = story.step_elsewhere(stop.step);
     narrowed.stop = stop;
     narrowed.stall = find_stall(narrowed);
     return narrowed;

@@ -137,7 +137,8 @@ std::optional<Failure> death_behind_stall(const Story& story)
 {
     constexpr Seconds near = 25;
     for (const Failure& failure : story.failures) {
-        const auto step = story.step(failure.record->key.step);
+        auto step = story.step(failure.record->key.step);
+        std::ranges::copy(story.step_elsewhere(failure.record->key.step), std::back_inserter(step));
         const bool step_hung = std::any_of(
             step.begin(), step.end(), [](const Record* record) { return stopped_at(*record).has_value(); });
         if (step_hung && failure.at < story.stall->since + near &&
@@ -161,9 +162,37 @@ std::optional<Failure> death_behind_stall(const Story& story)
     return std::nullopt;
 }
 
+// Each part has a time limit of its own. What the others did after this one's says nothing of it.
+bool was_outlived(const Story& story)
+{
+    constexpr Seconds together = 10;
+    std::optional<Seconds> end;
+    for (const Record* record : story.records)
+        if (const auto stopped = stopped_at(*record))
+            end = std::max(end.value_or(0), story.timeline.at(*record, *stopped));
+    return end && std::any_of(story.other_parts.begin(), story.other_parts.end(), [&](const Record* other) {
+               const Seconds last = stopped_at(*other).value_or(other->activity.seen_at);
+               return story.timeline.at(*other, last) > *end + together;
+           });
+}
+
+// A part with no step running sees nothing of the job's end, but the script does.
+std::optional<Stop> stop_of_the_script(const Story& story)
+{
+    const auto script = std::ranges::find_if(story.other_parts, &Record::is_batch);
+    if (story.slurm() || script == story.other_parts.end() || !stopped_at(**script))
+        return std::nullopt;
+    Story whole = story;
+    whole.records = story.other_parts;
+    whole.batch_record = *script;
+    return find_job_stop(whole);
+}
+
 void settle(Story& story)
 {
     story.stop = find_job_stop(story);
+    if (!story.stop)
+        story.stop = stop_of_the_script(story);
     story.step_stops = find_step_stops(story);
     if (!story.stop) {
         add_unexplained_kills(story);
@@ -173,6 +202,8 @@ void settle(Story& story)
                  !(story.slurm() && story.slurm()->state == "COMPLETED" && !story.evidence.is_of_one_step()))
             take_step(story, story.records.back()->key.step);
     }
+    if (story.timed_out() && was_outlived(story))
+        story.other_parts.clear();
     if (story.stop)
         story.stall = find_stall(story);
     if (story.timed_out() && story.stall)
@@ -185,7 +216,7 @@ void settle(Story& story)
 
 std::vector<const Record*> other_parts_in(const Evidence& evidence)
 {
-    if (!evidence.all_parts || evidence.records.empty() || evidence.is_of_one_step())
+    if (!evidence.all_parts || evidence.records.empty())
         return {};
     std::vector<const Record*> others = in_order(*evidence.all_parts);
     std::erase_if(others,
@@ -201,8 +232,10 @@ Story::Story(const Evidence& given, const Signatures& signatures)
 {
     if (!records.empty() && records.front()->is_batch())
         batch_record = records.front();
-    if (evidence.is_of_one_step())
+    if (evidence.is_of_one_step()) {
         std::erase_if(records, [&](const Record* record) { return record->key.step != evidence.only_step; });
+        other_parts = step_elsewhere(evidence.only_step);
+    }
     if (records.empty())
         batch_record = nullptr;
     failures = find_failures(*this);
@@ -223,6 +256,20 @@ std::vector<const Record*> Story::with_other_parts() const
     std::vector<const Record*> all = records;
     all.insert(all.end(), other_parts.begin(), other_parts.end());
     return all;
+}
+
+std::vector<const Record*> Story::step_elsewhere(std::string_view id) const
+{
+    const auto own = step(id);
+    std::vector<const Record*> found;
+    // Each part numbers its own steps, and srun describes itself to only one part of a shared one.
+    const auto is_shared = [&](const Record* other) {
+        const auto& launch = own[0]->launch;
+        return other->key.step == id && (!launch || !other->launch || launch->pid == other->launch->pid);
+    };
+    if (!own.empty())
+        std::ranges::copy_if(other_parts, std::back_inserter(found), is_shared);
+    return found;
 }
 
 bool Story::script_succeeded() const

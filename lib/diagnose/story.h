@@ -76,6 +76,8 @@ struct Story {
     const SlurmJob* slurm() const;
     std::vector<const Record*> step(std::string_view id) const;
     std::vector<const Record*> with_other_parts() const;
+    // The records that other parts have of this step of ours: `srun a : b`.
+    std::vector<const Record*> step_elsewhere(std::string_view id) const;
     bool script_succeeded() const;
     // What befalls such a step is not the job's cause.
     bool is_bystander(const Record& record) const

@@ -300,15 +300,20 @@ private:
     {
         const Bunch& first = causes_.list[0];
         verdict.cause = *first.first;
-        verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
+        if (first.members.size() == 1)
+            verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
         // The script may have dealt with another part's failure, and then exited for a reason of its own.
         const Finding& script = outcomes_[0].verdict.cause;
         if (verdict.cause.kind == Kind::task_exit && first.first != &script && script.step == "batch" &&
             script.process != "srun")
             verdict.cause.confidence = std::min(verdict.cause.confidence, Confidence::likely);
         verdict.consequences = first.members[0]->verdict.consequences;
+        const auto is_told = [&](const Finding& cause) {
+            return std::ranges::count(verdict.consequences, cause.summary, &Finding::summary) > 0;
+        };
         for (const Bunch& other : causes_.list)
-            if (&other != &first && other.first->kind != Kind::none && !is_echo(*other.first)) {
+            if (&other != &first && other.first->kind != Kind::none && !is_echo(*other.first) &&
+                !is_told(*other.first)) {
                 verdict.consequences.push_back(*other.first);
                 verdict.consequences.back().summary =
                     format("in {}, {}", other.members[0]->verdict.job, other.first->summary);

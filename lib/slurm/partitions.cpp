@@ -140,14 +140,13 @@ std::vector<Reservation> parse_reservations(std::string_view text)
     for (const std::string_view line : split(text, '\n')) {
         Row row;
         take_line(line, row);
-        // One that floats never begins, and one of single cores leaves the rest of its nodes free.
-        if (row.contains("ReservationName") && !row.contains("CoreIDs") &&
-            !contains(get(row, "Flags"), "TIME_FLOAT"))
+        // One that floats never begins.
+        if (row.contains("ReservationName") && !contains(get(row, "Flags"), "TIME_FLOAT"))
             found.push_back({std::string(get(row, "ReservationName")), std::string(get(row, "Nodes")),
                              moment(get(row, "StartTime")), moment(get(row, "EndTime")),
                              listed(get(row, "Users")), listed(get(row, "Accounts")),
-                             std::string(get(row, "PartitionName")), contains(get(row, "Flags"), "MAGNETIC"),
-                             contains(get(row, "Flags"), "FLEX")});
+                             std::string(get(row, "PartitionName")), row.contains("CoreIDs"),
+                             contains(get(row, "Flags"), "MAGNETIC"), contains(get(row, "Flags"), "FLEX")});
     }
     return found;
 }

@@ -257,14 +257,24 @@ has_expected_start() { [[ $(on login squeue -h -j "$JOB" -o %S) != N/A ]]; }
     on login scontrol create reservation=mine starttime=now duration=60 user=alice nodes=n3
     waits_for ReqNodeNotAvail -w n3 -t 90
     refute_matches "$(verdict .cause)" ReservationName
-    waits_for ReqNodeNotAvail -w n3 -t 5
+    waits_for ReqNodeNotAvail -w n3 -t 20
+    on login scontrol create reservation=work starttime=now+10minutes duration=10 user=root flags=maint nodes=ALL
+    refute_matches "$(verdict .cause)" ReservationName
+    on login scontrol delete reservation=work
     follow ReservationName=mine
     on login 'scontrol update reservation=mine flags+=magnetic'
     submit -w n3 --exclusive -t 5 'sleep 99'
     wait_running
-    submit -w n3 -t 5 true
+    submit -w n3 -t 90 true
     eventually 30 on login "squeue -h -j $JOB -o %r | grep -qv None"
     refute_matches "$(verdict .cause)" 'mine holds'
+}
+
+@test "a reservation of cores is in the way of a job that takes whole nodes" {
+    on login scontrol create reservation=some starttime=now duration=60 user=root nodes=n3 corecnt=4
+    submit -N3 --exclusive -t 5 true
+    eventually 60 has_expected_start
+    assert_cause_names 'Reservation some holds cores of n3'
 }
 
 @test "a drained node is named to a job of its reservation, and to one that also names a partition too small" {

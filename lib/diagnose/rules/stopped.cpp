@@ -194,7 +194,8 @@ Finding requested(const Story& story, const Stop& stop)
     else if (known && by.uid == 0 && !by_owner)
         cause.advice.emplace_back(
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
-    else if (!story.batch() && !story.records.empty() && !interrupted && (by_owner || !known))
+    else if (!story.batch() && !story.records.empty() && !interrupted && (by_owner || !known) &&
+             std::ranges::none_of(story.other_parts, &Record::is_batch))
         cause.advice.emplace_back(
             "A terminal that closes ends its srun too. For work that must outlast one, use sbatch or tmux.");
     if (stop.step.empty() && story.script_succeeded())

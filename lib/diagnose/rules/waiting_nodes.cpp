@@ -113,7 +113,7 @@ void add_unavailable_nodes(const Evidence& evidence, const SlurmJob& job, Findin
         cause.confidence = Confidence::likely;
         cause.evidence.emplace_back(
             "Slurm calls them unavailable, but enough of those that it can use are up, "
-            "and in no reservation that you can see.");
+            "and no reservation that you can see holds them whole.");
         return;
     }
     if (!of_maintenance)

@@ -20,19 +20,18 @@ bool is_open_to(const Reservation& one, const SlurmJob& job, const Policy& polic
            (one.partition.empty() || one.partition == job.partition);
 }
 
-bool could_run_in(const Reservation& one, const SlurmJob& job, const Policy& policy, NodePool pool)
+bool would_take(const Reservation& one, const SlurmJob& job, const Policy& policy, NodePool pool)
 {
-    const auto time = job.needed_time();
     pool.keep_only(expand_hosts(one.nodes));
-    return job.reservation.empty() && is_open_to(one, job, policy) && pool.suffices() &&
-           (!time || *time * 1000 <= static_cast<Seconds>(one.end - std::max(one.start, policy.asked_at)));
+    return job.reservation.empty() && !one.of_cores && is_open_to(one, job, policy) && pool.suffices();
 }
 
 std::vector<Reservation> foreign_reservations(const SlurmJob& job, const Policy& policy, const NodePool& pool)
 {
     std::vector<Reservation> all = policy.reservations;
     std::erase_if(all, [&](const Reservation& one) {
-        return one.name == job.reservation || (one.magnetic && could_run_in(one, job, policy, pool));
+        return one.name == job.reservation || (one.of_cores && !job.whole_nodes) ||
+               (one.magnetic && would_take(one, job, policy, pool));
     });
     std::stable_sort(all.begin(), all.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
     return all;
@@ -50,9 +49,22 @@ void take_away(const Reservation& one, NodePool& pool)
         pool.remove(node);
 }
 
+// Slurm starts a job that the reservation is too short for, but ends it early. Maintenance overrides it.
+bool is_worth_offering(const Reservation& one, const SlurmJob& job, const Policy& policy, NodePool pool)
+{
+    const auto time = job.needed_time();
+    const UnixMillis start = std::max(one.start, policy.asked_at);
+    const UnixMillis end = time ? start + static_cast<UnixMillis>(*time * 1000) : one.end;
+    for (const Reservation& other : policy.reservations)
+        if (other.name != one.name && other.start < end && other.end > start)
+            take_away(other, pool);
+    return end <= one.end && would_take(one, job, policy, std::move(pool));
+}
+
 std::string sentence_on(const Reservation& one, const SlurmJob& job, UnixMillis now)
 {
-    const std::string holds = format("Reservation {} holds {}", one.name, clip(one.nodes, 80));
+    const std::string holds =
+        format("Reservation {} holds {}{}", one.name, one.of_cores ? "cores of " : "", clip(one.nodes, 80));
     if (one.start <= now)
         return format("{} until {}.", holds, format_moment(one.end));
     const auto time = job.needed_time();
@@ -73,7 +85,8 @@ std::string advice_to_slip_in(const Evidence& evidence, const std::vector<Reserv
         // It takes a while to read this, and for the job to be scheduled.
         const UnixMillis margin = std::max<UnixMillis>(minutes_free / 20, 5);
         if (minutes_free > margin && !busy)
-            return advice_to_shorten(evidence, minutes_free - margin);
+            return advice_to_shorten(evidence, minutes_free - margin) +
+                   " Other jobs may still get there first, and only an admin can raise the limit again.";
         if (minutes_free > margin)
             return format(
                 "Its nodes are busy too. The less time it asks for, the likelier it still fits in before "
@@ -131,7 +144,7 @@ void add_reservations(const Evidence& evidence, const SlurmJob& job,
     const Policy& policy = *evidence.policy;
     for (const Reservation& one : reservations) {
         cause.evidence.push_back(sentence_on(one, job, policy.asked_at));
-        if (cause.advice.empty() && could_run_in(one, job, policy, pool))
+        if (cause.advice.empty() && is_worth_offering(one, job, policy, pool))
             cause.advice.push_back(format("You may use that reservation. If the job is meant for it: "
                                           "`scontrol update JobId={} ReservationName={}`.",
                                           evidence.job, one.name));

@@ -1,0 +1,86 @@
+#!/usr/bin/env bats
+# A heterogeneous job works, stalls or fails as a whole, although each part has records of its own.
+# shellcheck disable=SC2016
+
+load helpers
+
+BUSY='sh -c "while :; do head -c 1M /dev/zero | cksum >/dev/null; sleep 0.02; done"'
+
+has_begun() { [[ $(job_state | sort -u) != *PENDING* ]]; }
+is_told_of_a_stall() { [[ $(verdict .cause.summary) == *stalled* ]]; }
+closing_lines() { job_output | grep '^swhy: '; }
+
+# start_parts SCRIPT [MINUTES OF THE FIRST PART]. One at a time: the backfill scheduler, which alone starts
+# such jobs, plans whole nodes for those that wait together.
+start_parts() { submit -w n1 -t"${2:-1}" --mem=100M : -w n2 -t1 --mem=300M "$1" && eventually 30 has_begun; }
+
+# shared_step COMMAND: for a script. It tries again if srun loses the race that past_port_race describes.
+shared_step() { echo "for _ in 1 2 3 4 5 6 7 8; do srun $1 2>srun.\$\$; code=\$?; grep -q 'all ports in range' srun.\$\$ || break; done; exit \$code"; }
+
+# They take a minute each, so they run side by side.
+setup_file() {
+    cluster_up --slurm-conf SchedulerParameters=bf_interval=1
+    setup
+    start_parts 'srun --het-group=0 sleep 500 & srun --het-group=1 sleep 500' && export BOTH=$JOB
+    start_parts 'srun --het-group=1 sleep 500' && export ELSEWHERE=$JOB
+    start_parts "srun --het-group=0 sleep 500 & srun --het-group=1 $BUSY" && export WORKING=$JOB
+    start_parts "srun --het-group=1 false; srun --het-group=0 $BUSY" && export WENT_ON=$JOB
+    start_parts "$(shared_step 'sleep 500 : sh -c "sleep 3; exec crash segv"')" && export CRASHED=$JOB
+    start_parts "srun --het-group=1 $BUSY; sleep 45" 5 && export OUTLIVED=$JOB
+}
+
+# The jobs outlive each test.
+setup() { cd "$CLUSTER_DIR/home/alice" || return; }
+teardown() { :; }
+
+@test "a running job's stall is told once, with the process that holds it up in whichever part" {
+    for JOB in "$BOTH" "$ELSEWHERE"; do
+        eventually 55 is_told_of_a_stall
+        assert_verdict '.cause.summary == "running, but stalled with sleep sleeping"'
+        assert_equal "$(alice swhy "$JOB" | grep -c 'no progress')" 1
+    done
+}
+
+@test "a job is not stalled while one of its parts works" {
+    JOB=$WORKING assert_verdict '.state == "RUNNING" and .warnings == []'
+}
+
+@test "the log's advice after an OOM kill is for the part that had it" {
+    start_parts "$(shared_step 'true : hog 900')"
+    wait_job
+    assert_matches "$(closing_lines)" "mem=600M, in the options of part $JOB\\+1"
+}
+
+@test "at the time limit, the job and its log tell of the stall" {
+    for JOB in "$BOTH" "$ELSEWHERE"; do
+        wait_job
+        assert_cause timeout.stalled
+        assert_cause_names 'stalled with sleep sleeping'
+        refute_matches "$(verdict .cause)" 'That was in part'
+        assert_matches "$(closing_lines)" 'stalled with sleep sleeping'
+    done
+}
+
+@test "or of the work, whatever another part did" {
+    for JOB in "$WORKING" "$WENT_ON"; do
+        wait_job
+        assert_cause timeout.busy
+        refute_matches "$(verdict .)" 'stalled|little use'
+        assert_equal "$(alice swhy --json --no-slurm "$JOB" | jq -r .cause.kind)" timeout.busy
+        assert_matches "$(closing_lines)" 'time limit, while it was working'
+    done
+}
+
+@test "a crash in one part of a step is the cause of the other's hang" {
+    JOB=$CRASHED
+    wait_job
+    assert_cause task.crash
+    assert_verdict '[.consequences[] | select(.kind == "timeout.stalled")] | length == 1'
+    assert_matches "$(closing_lines)" SIGSEGV
+}
+
+@test "a part that reaches its own time limit is not judged by what came after" {
+    JOB=$OUTLIVED
+    wait_job
+    assert_cause timeout.busy
+}
