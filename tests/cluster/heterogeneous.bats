@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # A heterogeneous job works, stalls or fails as a whole, although each part has records of its own.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2030,SC2031
 
 load helpers
 
