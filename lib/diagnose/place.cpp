@@ -45,6 +45,16 @@ bool rules_out(const Bound& bound, const SlurmJob& job)
                                                                            : bound.bars();
 }
 
+// For now: without those that are down or drained.
+bool is_short_of_nodes(const SlurmJob& job, const Place& place)
+{
+    NodePool pool(job, place.partition);
+    const bool had_enough = pool.suffices();
+    for (const auto& [node, why] : place.policy.down_nodes)
+        pool.remove(node);
+    return had_enough && !pool.suffices();
+}
+
 } // namespace
 
 std::optional<Place> place_in(const Evidence& evidence, const SlurmJob& job, std::string_view partition)
@@ -139,7 +149,8 @@ std::vector<Place> other_places(const Policy& policy, const SlurmJob& job)
                 const Place place{policy, partition, qos};
                 const bool is_that_change = keeps_partition(job, place) == (change == Change::qos) &&
                                             (qos == job.qos) == (change == Change::partition);
-                if (is_that_change && (choices.empty() || contains(choices, qos)) && would_take(job, place))
+                if (is_that_change && (choices.empty() || contains(choices, qos)) && would_take(job, place) &&
+                    !is_short_of_nodes(job, place))
                     places.push_back(place);
             }
         }

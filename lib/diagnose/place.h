@@ -18,8 +18,7 @@ Strings misfits(const SlurmJob& job, const Place& place);
 
 // The job may run there and misses no limit; false in doubt.
 bool would_take(const SlurmJob& job, const Place& place);
-// Where else that holds. First come those with its
-// QOS, then those with its partition.
+// Where else that holds. First come those with its QOS, then those with its partition.
 std::vector<Place> other_places(const Policy& policy, const SlurmJob& job);
 
 } // namespace swhy

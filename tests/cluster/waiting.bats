@@ -22,6 +22,8 @@ setup_file() {
 teardown() {
     on login "sinfo -hN -o '%N %E' | sed -n 's/ bad fan//p' | sort -u | xargs -rI{} scontrol update NodeName={} State=RESUME"
     end_test
+    # A resumed node counts as not responding until it has answered.
+    eventually 30 on login "! sinfo -h -o %T | grep -qF '*'"
     eventually 30 on login "scontrol -o show reservation | grep -oP '^ReservationName=\S+' | xargs -rn1 scontrol delete"
 }
 
@@ -173,6 +175,17 @@ teardown() {
     assert_cause_names 'fit main and urgent\.'
     alice "$(advised Partition=)"
     wait_job
+}
+
+@test "a job whose partition is drained is offered another, but none that is short of nodes too" {
+    on login "scontrol update NodeName=n[1-2] State=DRAIN Reason='bad fan'"
+    submit -p small -t 1 true
+    eventually 30 assert_cause_names 'Down or drained: n\[1-2\]' 'fit main and urgent\.'
+    alice "$(advised Partition=)"
+    wait_job
+    assert_verdict '.state == "COMPLETED"'
+    waits_for Partition -p small -N3 -t 1
+    refute_matches "$(verdict .cause)" Partition=
 }
 
 @test "a drained node is named only if the job needs it, whatever Slurm's reason" {

@@ -53,8 +53,9 @@ std::optional<Shortage> least_shortage(const Evidence& evidence, const SlurmJob&
 }
 
 // Of a drained node, newer releases of Slurm say that it "may be reserved for other job".
-void add_down_nodes(const Policy& policy, const SlurmJob& job, Strings nodes, Finding& cause)
+void add_down_nodes(const Evidence& evidence, const SlurmJob& job, Strings nodes, Finding& cause)
 {
+    const Policy& policy = *evidence.policy;
     const std::string all = clip(fold_hosts(nodes), 200);
     std::erase_if(nodes, [&](const std::string& node) { return contains(policy.rebooting_nodes, node); });
     if (nodes.empty()) {
@@ -71,6 +72,9 @@ void add_down_nodes(const Policy& policy, const SlurmJob& job, Strings nodes, Fi
         cause.evidence.push_back(
             format("Slurm's reason is {}, but its turn alone will not start it.", job.reason));
     cause.advice.emplace_back("Wait for an admin to mend that, or submit a job that other nodes can run.");
+    // A reservation binds it to its nodes. For a job that waits its turn, limits have not been looked up.
+    if (job.reservation.empty() && !job.awaits_turn())
+        offer_other_places(evidence, job, cause);
 }
 
 } // namespace
@@ -87,7 +91,7 @@ void add_obstacles_ahead(const Evidence& evidence, const SlurmJob& job, Finding&
         !std::all_of(places.begin(), places.end(), is_clear))
         return;
     if (!least->down.empty())
-        add_down_nodes(*evidence.policy, job, least->down, cause);
+        add_down_nodes(evidence, job, least->down, cause);
     else if (!least->reservations.empty()) {
         cause.summary += "; a reservation is in its way too";
         add_reservations(evidence, job, least->reservations, least->pool, cause);
@@ -100,7 +104,7 @@ void add_unavailable_nodes(const Evidence& evidence, const SlurmJob& job, Findin
     const bool of_maintenance = contains(job.reason, "maintenance");
     if (least && least->obstacles() > 0) {
         if (!least->down.empty())
-            add_down_nodes(*evidence.policy, job, least->down, cause);
+            add_down_nodes(evidence, job, least->down, cause);
         else if (!of_maintenance)
             cause.summary = "pending: nodes that it needs are reserved";
         if (!least->reservations.empty())
