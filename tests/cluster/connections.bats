@@ -106,3 +106,22 @@ END
     eventually 40 says '192\.0\.2\.10:5555.* times .*198\.51\.100\.10:5555'
     assert_cause none
 }
+
+@test "an srun that finds Slurm's range of ports used up is not told to choose another" {
+    cat >hold.py <<'END'
+import resource, socket, time
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+held = []
+for port in range(60001, 61001):
+    try:
+        held.append(socket.create_server(("", port)))
+    except OSError:
+        pass
+open("held", "w").close()
+time.sleep(30)
+END
+    run_job 'python3 hold.py & until [ -e held ]; do sleep 0.1; done; srun true'
+    assert_cause net.port-in-use
+    assert_cause_names SrunPortRange 'Run fewer at once'
+    refute_matches "$(verdict .cause)" 'SLURM_LOCALID|heterogeneous'
+}

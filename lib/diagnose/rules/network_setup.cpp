@@ -4,6 +4,7 @@
 #include "diagnose/log_ending.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/network_clues.h"
+#include "diagnose/stops.h"
 #include "diagnose/wording.h"
 #include "net/address.h"
 #include "net/variables.h"
@@ -157,6 +158,26 @@ std::optional<std::uint16_t> port_of_twin(const Story& story, const std::vector<
     return port;
 }
 
+// srun's own ports are not the user's to choose.
+std::optional<Finding> srun_lacks_port(const Story& story)
+{
+    const auto line = find_line(story, "cannot establish listening port");
+    if (!line || (story.first && story.first->program() != "srun"))
+        return std::nullopt;
+    Finding finding =
+        finding_for(story, Kind::net_port_in_use, Confidence::likely,
+                    format("srun found no free port in Slurm's SrunPortRange{}", on_node(story)));
+    finding.evidence.push_back(line->quote());
+    if (story.first)
+        finding.evidence.push_back(failure_sentence(*story.first));
+    if (story.first && story.first->record->key.het_job)
+        finding.advice.emplace_back("Before Slurm 23.02.5, srun at times says this of a heterogeneous step "
+                                    "though ports are free. Submit the job again.");
+    finding.advice.emplace_back("Each srun takes several of those ports on its host. Run fewer at once, "
+                                "or ask an admin to widen the range.");
+    return finding;
+}
+
 } // namespace
 
 std::optional<Finding> no_interface(const Story& story)
@@ -213,6 +234,8 @@ std::optional<Finding> port_in_use(const Story& story)
     const LogMatch* match = story.failed ? closing_match(story, Kind::net_port_in_use) : nullptr;
     if (!match)
         return std::nullopt;
+    if (auto cause = srun_lacks_port(story))
+        return cause;
     const auto holders = other_listeners(story);
     const auto logged = port_in_log(*match, holders);
     const auto port = logged ? logged : port_of_twin(story, holders);
