@@ -58,13 +58,18 @@ std::vector<Record> read_related(const Config& config, const Record& about)
     return records;
 }
 
-std::vector<Record> read_every_part(const Config& config, Record about)
+void add_other_parts(const Config& config, Record about, std::vector<Record>& records)
 {
-    std::vector<Record> records = read_related(config, about);
     for (const std::uint32_t id : store::other_parts(config, about.key)) {
         about.key.job = id;
         std::ranges::move(read_related(config, about), std::back_inserter(records));
     }
+}
+
+std::vector<Record> read_every_part(const Config& config, const Record& about)
+{
+    std::vector<Record> records = read_related(config, about);
+    add_other_parts(config, about, records);
     return records;
 }
 
@@ -99,12 +104,12 @@ std::vector<Record> as_ended(std::vector<Record> records)
 }
 
 // In a heterogeneous job, the script or srun may only have passed on another part's failure.
-Verdict deepest_among_parts(const Config& config, const Record& about, const std::vector<Record>& records)
+Verdict deepest_among_parts(const Config& config, const Record& about, std::vector<Record> records)
 {
+    const auto all_parts = about.key.het_job ? std::make_shared<std::vector<Record>>(records) : nullptr;
     std::map<std::uint32_t, std::vector<Record>> parts;
-    for (const Record& record : records)
-        parts[record.key.job].push_back(record);
-    const auto all_parts = parts.size() > 1 ? std::make_shared<std::vector<Record>>(records) : nullptr;
+    for (Record& record : records)
+        parts[record.key.job].push_back(std::move(record));
     const Signatures signatures = load_signatures(config);
     const auto verdict_on = [&](std::vector<Record> part) {
         const RecordKey key = part.front().key;
@@ -147,20 +152,18 @@ int speak_for_batch(const Config& config, inspect::Request& request, bool with_s
     const bool told = told_of_refusal(records);
     if (ended && !std::all_of(records.begin(), records.end(), is_healthy)) {
         // A script that ended well has read only its own part so far.
-        if (with_store && is_healthy(own) && own.key.het_job) {
-            records = read_every_part(config, own);
-            records.push_back(own);
-        }
-        text += inspect::epilogue(deepest_among_parts(config, own, records), told);
+        if (with_store && is_healthy(own))
+            add_other_parts(config, own, records);
+        text += inspect::epilogue(deepest_among_parts(config, own, std::move(records)), told);
     }
     return print(STDERR_FILENO, text) | answer(request);
 }
 
 int srun_epilogue(const Config& config, const Record& about, bool interactive)
 {
-    const std::vector<Record> records = as_ended(read_settled(config, about));
+    std::vector<Record> records = as_ended(read_settled(config, about));
     const bool told = told_of_refusal(records);
-    const Verdict verdict = deepest_among_parts(config, about, records);
+    const Verdict verdict = deepest_among_parts(config, about, std::move(records));
     // A shell passes on the status of whatever was typed last.
     return interactive && verdict.cause.kind == Kind::task_exit
                ? 0

@@ -264,7 +264,8 @@ void Watcher::complete_record()
         node::add_missed_leftovers(record_);
     }
     // A batch step that never started learns its output file only from the controller.
-    const bool needs_controller = stopped || (record_.phase == Phase::unstarted && record_.is_batch());
+    const bool needs_controller = stopped || (denied_srun(record_) && !is_healthy(record_)) ||
+                                  (record_.phase == Phase::unstarted && record_.is_batch());
     if (record_.node_index == 0 && !record_.refusal && needs_controller)
         controller_.ask(outlet_.spool(), now(), record_);
     node::name_output_files(record_);

@@ -335,7 +335,7 @@ Strings missing_evidence(const Story& story, const Finding& cause)
     if (ran && story.evidence.records.empty() && cause.kind != Kind::none)
         missing.push_back(
             format("the nodes' records: {}swhy was off there, or they have not arrived or were pruned",
-                   story.slurm()->batch ? "" : "it ran no step, "));
+                   story.slurm()->batch && story.other_parts.empty() ? "" : "it ran no step, "));
     if (lacks_failed_step(story))
         missing.emplace_back(
             "the records of the step that srun ran: swhy was off there, they have not arrived, or srun made "

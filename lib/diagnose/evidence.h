@@ -94,7 +94,8 @@ struct SlurmJob {
     std::uint64_t fewest_nodes() const
     {
         const std::uint64_t requested = amount_of(resources, "node");
-        return requested > 0 && requested < asked_nodes ? requested : asked_nodes;
+        return std::max<std::uint64_t>(requested > 0 && requested < asked_nodes ? requested : asked_nodes,
+                                       nodes_for_tasks);
     }
     // The time that it cannot do without; absent if that is unlimited.
     std::optional<Seconds> needed_time() const { return least_time ? least_time : time_limit; }
@@ -120,7 +121,6 @@ struct Evidence {
     std::string only_step;       // Set where the question was about one step.
     std::vector<Record> records; // Of one owner and one attempt, in any order.
     std::optional<SlurmJob> slurm;
-    Strings script_outputs; // Of a heterogeneous job's script, which ran in another part.
     std::shared_ptr<const std::vector<Record>> all_parts; // Of a heterogeneous job; null for any other.
     std::vector<LogTail> logs;
     std::shared_ptr<const Policy> policy; // Only if it ran out of memory or time, or waits.

@@ -65,8 +65,7 @@ bool NodePool::suffices() const
     for (const auto& [node, own] : cpus_)
         cpus += std::min(own.free, own.with_memory) / job_.task_cpus * job_.task_cpus;
     const Strings required = expand_hosts(job_.required_nodes);
-    return !cpus_.empty() && cpus_.size() >= job_.fewest_nodes() && cpus_.size() >= job_.nodes_for_tasks &&
-           cpus >= job_.asked_cpus &&
+    return !cpus_.empty() && cpus_.size() >= job_.fewest_nodes() && cpus >= job_.asked_cpus &&
            std::all_of(required.begin(), required.end(), [&](const std::string& node) { return has(node); });
 }
 

@@ -118,7 +118,7 @@ std::optional<Stall> find_mpi_stall(const Story& story, const std::vector<const 
 Seconds suspended_since(const Story& story, Seconds moment)
 {
     Seconds longest = 0;
-    for (const Record* record : story.records) {
+    for (const Record* record : story.with_other_parts()) {
         const auto& samples = record->activity.samples;
         Seconds before = 0;
         for (const Sample& sample : samples)

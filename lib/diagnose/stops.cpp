@@ -100,6 +100,21 @@ std::optional<LogMatch> lone_step_line(const Story& story)
     return crash && line->follows(*crash) ? std::nullopt : line;
 }
 
+bool ended_with_denied_srun(const Story& story)
+{
+    constexpr Seconds passing_on = 3;
+    const Seconds end = story.timeline.at(*story.batch(), story.script_end());
+    const auto all = story.with_other_parts();
+    return std::ranges::any_of(all, [&](const Record* record) {
+        const Death* srun = denied_srun(*record);
+        const auto is_its_step = [&](const Record* step) {
+            return step->launch && step->launch->pid == srun->pid;
+        };
+        return srun && std::abs(end - story.timeline.at(*record, srun->end.at)) < passing_on &&
+               std::ranges::none_of(all, is_its_step);
+    });
+}
+
 // The records show that the job came to its end by itself, whatever Slurm calls it.
 bool ended_by_itself(const Story& story)
 {
@@ -108,13 +123,14 @@ bool ended_by_itself(const Story& story)
                (stopped_at(*record) && !was_told_job_runs_on(*record));
     };
     if (const Record* batch = story.batch(); batch && batch->phase == Phase::ended && !stopped_at(*batch)) {
+        if (ended_with_denied_srun(story))
+            return false;
         const auto& left = batch->activity.leftovers;
         if (std::any_of(left.begin(), left.end(),
                         [](const Leftover& process) { return process.is_cut_short(); }))
             return true;
         // Slurm signals steps first, and the script may end over that before its own signal comes.
-        return batch->traced &&
-               std::none_of(story.records.begin(), story.records.end(), [&](const Record* record) {
+        return batch->traced && std::ranges::none_of(story.with_other_parts(), [&](const Record* record) {
                    return cut_off(record) && (record->node_index == 0 || !stopped_at(*record)) &&
                           !first_in_step(story, record->key.step);
                });
@@ -123,8 +139,8 @@ bool ended_by_itself(const Story& story)
         return false;
     // srun gives a job up as CANCELLED when a task dies of a signal.
     const auto last = story.step(story.records.back()->key.step);
-    const bool signalled_meanwhile =
-        cut_off(last.front()) && last.front()->controller && kind_of_view(*last.front());
+    const bool signalled_meanwhile = (cut_off(last.front()) || denied_srun(*last.front())) &&
+                                     last.front()->controller && kind_of_view(*last.front());
     return first_in_step(story, last.front()->key.step).has_value() && !signalled_meanwhile &&
            !(story.slurm() && story.slurm()->state != "CANCELLED" && kind_of_state(story.slurm()->state));
 }
@@ -158,13 +174,15 @@ std::optional<Stop> from_controller(const Story& story)
 {
     std::optional<Stop> stop;
     for (const Record* record : story.records) {
-        const auto kind = record->controller && stopped_at(*record) ? kind_of_view(*record) : std::nullopt;
+        const auto stopped = stopped_at(*record);
+        const auto kind =
+            record->controller && (stopped || denied_srun(*record)) ? kind_of_view(*record) : std::nullopt;
         if (!kind || (stop && stop->kind != Kind::cancel_requested))
             continue;
         // COMPLETING also follows a script's own end, when Slurm clears its steps away.
-        const bool batch_ended_first = story.batch() && !stopped_at(*story.batch()) &&
+        const bool batch_ended_first = stopped && story.batch() && !stopped_at(*story.batch()) &&
                                        story.timeline.at(*story.batch(), story.script_end()) <
-                                           story.timeline.at(*record, *stopped_at(*record)) + 0.05;
+                                           story.timeline.at(*record, *stopped) + 0.05;
         if (*kind != Kind::cancel_requested || !batch_ended_first)
             stop = Stop{*kind};
     }

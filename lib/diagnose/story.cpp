@@ -166,10 +166,10 @@ std::optional<Failure> death_behind_stall(const Story& story)
 bool was_outlived(const Story& story)
 {
     constexpr Seconds together = 10;
-    std::optional<Seconds> end;
-    for (const Record* record : story.records)
-        if (const auto stopped = stopped_at(*record))
-            end = std::max(end.value_or(0), story.timeline.at(*record, *stopped));
+    std::optional<Seconds> end = story.stop->at;
+    // No step of this part need have run to its end.
+    if (const SlurmJob* job = story.slurm(); job && job->elapsed)
+        end = std::max(end.value_or(0), *job->elapsed + suspended_since(story, 0));
     return end && std::any_of(story.other_parts.begin(), story.other_parts.end(), [&](const Record* other) {
                const Seconds last = stopped_at(*other).value_or(other->activity.seen_at);
                return story.timeline.at(*other, last) > *end + together;
@@ -180,7 +180,8 @@ bool was_outlived(const Story& story)
 std::optional<Stop> stop_of_the_script(const Story& story)
 {
     const auto script = std::ranges::find_if(story.other_parts, &Record::is_batch);
-    if (story.slurm() || script == story.other_parts.end() || !stopped_at(**script))
+    if (story.slurm() || script == story.other_parts.end() ||
+        !(stopped_at(**script) || denied_srun(**script)))
         return std::nullopt;
     Story whole = story;
     whole.records = story.other_parts;
@@ -216,11 +217,14 @@ void settle(Story& story)
 
 std::vector<const Record*> other_parts_in(const Evidence& evidence)
 {
-    if (!evidence.all_parts || evidence.records.empty())
+    const RecordKey* own = evidence.records.empty() ? nullptr : &evidence.records[0].key;
+    if (!evidence.all_parts || (!own && !evidence.slurm))
         return {};
+    const std::uint32_t restart = own ? own->restart : evidence.slurm->restarts;
     std::vector<const Record*> others = in_order(*evidence.all_parts);
-    std::erase_if(others,
-                  [&](const Record* record) { return record->key.job == evidence.records[0].key.job; });
+    std::erase_if(others, [&](const Record* record) {
+        return record->key.restart != restart || (own && record->key.job == own->job);
+    });
     return others;
 }
 

@@ -72,8 +72,6 @@ std::optional<Attempts> Job::load(const Part& part, store::Detail detail)
     Evidence& latest = attempts.latest;
     latest.missing = std::move(loaded.damaged);
     latest.all_parts = all_parts_;
-    if (part.het_offset.value_or(0) > 0 && !records.empty())
-        latest.script_outputs = script_outputs_;
     for (const Record& record : records)
         attempts.restart = std::max(attempts.restart, record.key.restart);
     std::map<std::uint32_t, Evidence> earlier;
@@ -99,9 +97,6 @@ void Job::read_all_parts()
     for (const Part& part : parts)
         if (auto attempts = load(part, store::Detail::for_diagnosis))
             std::ranges::move(attempts->latest.records, std::back_inserter(records));
-    for (const Record& record : records)
-        if (record.is_batch())
-            script_outputs_ = {record.error_output, record.output};
     all_parts_ = std::make_shared<std::vector<Record>>(std::move(records));
 }
 

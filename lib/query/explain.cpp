@@ -66,6 +66,13 @@ Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
             "That may follow from a failure in another part. `swhy {}` looks at them all.", job.target.id)};
         return {std::move(verdict)};
     }
+    if (job.target.het_offset && outcomes[0].verdict.cause.kind == Kind::timeout_stalled) {
+        Verdict verdict = outcomes[0].verdict;
+        verdict.cause.advice.push_back(
+            format("A failure in another part may lie behind the stall. `swhy {}` looks at them all.",
+                   job.target.id));
+        return {std::move(verdict)};
+    }
     if (job.is_single() || (!job.is_array() && outcomes.size() == 1))
         return {outcomes[0].verdict};
     Target whole = job.target;

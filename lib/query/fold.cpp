@@ -300,7 +300,7 @@ private:
     {
         const Bunch& first = causes_.list[0];
         verdict.cause = *first.first;
-        if (first.members.size() == 1)
+        if (first.members.size() == 1 && first.members[0]->holds_its_cause())
             verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
         // The script may have dealt with another part's failure, and then exited for a reason of its own.
         const Finding& script = outcomes_[0].verdict.cause;
@@ -359,9 +359,11 @@ private:
             told.push_back(format("{} more records, which cannot be read", damaged - most));
         for (const Bunch& bunch : causes_.list) {
             // A part in which no step ran has no records. Behind an srun that failed, one may have.
-            if (is_echo(*bunch.first) && causes_.list[0].first->process != "srun")
-                continue;
             const Outcome& example = *bunch.members[0];
+            const bool ran_no_step = plurality_ == Plurality::parts && causes_.list[0].first->node &&
+                                     example.verdict.steps.empty();
+            if ((ran_no_step || is_echo(*bunch.first)) && causes_.list[0].first->process != "srun")
+                continue;
             for (const std::string& sentence : example.verdict.missing)
                 if (seen.size() < most && !contains(seen, sentence) && !contains(example.damaged, sentence)) {
                     seen.push_back(sentence);

@@ -65,8 +65,7 @@ private:
     UnixMillis submitted_ = 0; // Of the latest job among the records.
     UnixMillis slurm_submitted_ = 0;
     std::string slurm_name_;
-    // Both are of a heterogeneous job as a whole, even if only one part is asked about.
-    Strings script_outputs_;
+    // Of a heterogeneous job as a whole, even if only one part is asked about.
     std::shared_ptr<const std::vector<Record>> all_parts_;
     std::map<std::string, StringMap> down_nodes_; // By the list of nodes asked about.
     bool ask_slurm_ = true;

@@ -1,6 +1,7 @@
 #include "query/outcome.h"
 
 #include "base/format.h"
+#include "base/hostlist.h"
 #include "store/read.h"
 
 #include <algorithm>
@@ -92,10 +93,19 @@ bool Outcome::is_live() const
     return is_live_state(verdict.state) && verdict.state != "COMPLETING";
 }
 
+bool Outcome::holds_its_cause() const
+{
+    return !verdict.cause.node || contains(expand_hosts(nodes), *verdict.cause.node);
+}
+
 bool is_shallower(const Outcome& one, const Outcome& other)
 {
-    const auto rank = [](const Finding& cause) { return std::pair(depth_of(cause), cause.node.has_value()); };
-    return rank(one.verdict.cause) < rank(other.verdict.cause);
+    const auto rank = [](const Outcome& part) {
+        const Verdict& verdict = part.verdict;
+        return std::tuple(depth_of(verdict.cause), verdict.cause.node.has_value(), part.holds_its_cause(),
+                          !verdict.steps.empty());
+    };
+    return rank(one) < rank(other);
 }
 
 void describe(Fields& field, EarlierAttempt& attempt)

@@ -29,6 +29,8 @@ struct Outcome {
     bool failed() const { return verdict.cause.kind != Kind::none; }
     // It waits or runs.
     bool is_live() const;
+    // A part of a heterogeneous job may be held up by a process in another.
+    bool holds_its_cause() const;
 };
 
 // Orders the parts of a heterogeneous job by how much their causes say.

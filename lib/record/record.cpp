@@ -95,6 +95,21 @@ bool has_own_evidence(const Record& record)
            std::any_of(record.deaths.begin(), record.deaths.end(), violent);
 }
 
+const Death* denied_srun(const Record& record)
+{
+    const auto& seen = record.activity.processes;
+    // An srun that gets its step forks a child of the same name.
+    const auto waited = [&](const Death& death) {
+        const auto is_its_child = [&](const ProcessState& process) { return process.parent == death.pid; };
+        const auto srun = std::ranges::find(seen, death.pid, &ProcessState::pid);
+        return death.program == "srun" && death.end.code != 0 && srun != seen.end() &&
+               srun->program == "srun" && srun->wait != Wait::running && srun->wait != Wait::pipe &&
+               std::ranges::none_of(seen, is_its_child);
+    };
+    const auto last = std::find_if(record.deaths.rbegin(), record.deaths.rend(), waited);
+    return last == record.deaths.rend() ? nullptr : &*last;
+}
+
 bool is_healthy(const Record& record)
 {
     const auto failed = [](const Task& task) { return task.end && task.end->failed(); };

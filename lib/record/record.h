@@ -143,6 +143,9 @@ struct Record {
     bool is_guest() const { return launch && launch->parent_step.empty() && !submission && !record_only; }
 };
 
+// An srun that failed while it waited for its step, or null. When slurmctld ends a job, it turns such an srun
+// away, and a script may end over that before Slurm's signal comes.
+const Death* denied_srun(const Record& record);
 // Nothing failed, and nothing was signalled, killed, refused or left behind at work.
 bool is_healthy(const Record& record);
 // It says more than that Slurm stopped the step, so it is kept even from a wide step.

@@ -97,8 +97,13 @@ Strings sources_of(const Evidence& evidence)
         add(evidence.slurm->error_output, most_files);
         add(evidence.slurm->output, most_files);
     }
-    for (const std::string& path : evidence.script_outputs)
-        add(path, most_files);
+    // A heterogeneous job's script runs in its first part. Its log says nothing of a part that ran no step.
+    if (evidence.all_parts && !evidence.records.empty())
+        if (const auto script = std::ranges::find_if(*evidence.all_parts, is_batch);
+            script != evidence.all_parts->end()) {
+            add(script->error_output, most_files);
+            add(script->output, most_files);
+        }
     return sources;
 }
 
@@ -220,8 +225,10 @@ void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size)
                                               "if you have it, try: swhy FILE",
                                               path));
         else if (!file && file.error().code == ENOENT)
-            evidence.missing.push_back(
-                format("the log {}, which is gone or cannot be seen from this host", path));
+            evidence.missing.push_back(format("the log {}, which {} or cannot be seen from this host", path,
+                                              slurm && slurm->state == "RUNNING" && evidence.records.empty()
+                                                  ? "is not made yet"
+                                                  : "is gone"));
         else if (!tail)
             evidence.missing.push_back(format("the log, which cannot be read: {}", tail.error().message));
         else if (was_written_later(evidence, path, file->get()))

@@ -95,15 +95,6 @@ submit() {
 # run_job [SBATCH-OPTION]... SCRIPT: submits and waits.
 run_job() { submit "$@" && wait_job; }
 
-# past_port_race COMMAND...: for a command that starts a heterogeneous step and sets $output. The threads of
-# srun 22.05 can bind the same port, and then the step never starts (Slurm's bug 16161).
-past_port_race() {
-    for _ in 1 2 3 4; do
-        "$@" || return
-        [[ ${output-} == *"sock_bind_listen_range: all ports in range"* ]] || return 0
-    done
-}
-
 job_state() { on login squeue -h -t all -j "${1:-$JOB}" -o %T; }
 job_exit_code() { on login scontrol -o show job "${1:-$JOB}" | grep -oP ' ExitCode=\K\S+'; }
 job_output() { without_cgroup_noise <"slurm-${1:-$JOB}.out"; }

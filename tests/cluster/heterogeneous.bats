@@ -14,9 +14,6 @@ closing_lines() { job_output | grep '^swhy: '; }
 # such jobs, plans whole nodes for those that wait together.
 start_parts() { submit -w n1 -t"${2:-1}" --mem=100M : -w n2 -t1 --mem=300M "$1" && eventually 30 has_begun; }
 
-# shared_step COMMAND: for a script. It tries again if srun loses the race that past_port_race describes.
-shared_step() { echo "for _ in 1 2 3 4 5 6 7 8; do srun $1 2>srun.\$\$; code=\$?; grep -q 'all ports in range' srun.\$\$ || break; done; exit \$code"; }
-
 # They take a minute each, so they run side by side.
 setup_file() {
     cluster_up --slurm-conf SchedulerParameters=bf_interval=1
@@ -25,7 +22,11 @@ setup_file() {
     start_parts 'srun --het-group=1 sleep 500' && export ELSEWHERE=$JOB
     start_parts "srun --het-group=0 sleep 500 & srun --het-group=1 $BUSY" && export WORKING=$JOB
     start_parts "srun --het-group=1 false; srun --het-group=0 $BUSY" && export WENT_ON=$JOB
-    start_parts "$(shared_step 'sleep 500 : sh -c "sleep 3; exec crash segv"')" && export CRASHED=$JOB
+    start_parts 'het-srun sleep 500 : sh -c "sleep 3; exec crash segv"' && export CRASHED=$JOB
+    start_parts 'sleep 500' && export UNUSED=$JOB
+    # The first srun holds its step and never launches it, so Slurm has no step to signal.
+    printf '#!/bin/sh\nexec sleep 500\n' >prolog && chmod 755 prolog
+    start_parts 'srun --het-group=1 --prolog=./prolog true & sleep 2; srun --het-group=1 true' && export DENIED=$JOB
     start_parts "srun --het-group=1 $BUSY; sleep 45" 5 && export OUTLIVED=$JOB
 }
 
@@ -46,7 +47,7 @@ teardown() { :; }
 }
 
 @test "the log's advice after an OOM kill is for the part that had it" {
-    start_parts "$(shared_step 'true : hog 900')"
+    start_parts 'het-srun true : hog 900'
     wait_job
     assert_matches "$(closing_lines)" "mem=600M, in the options of part $JOB\\+1"
 }
@@ -77,6 +78,25 @@ teardown() { :; }
     assert_cause task.crash
     assert_verdict '[.consequences[] | select(.kind == "timeout.stalled")] | length == 1'
     assert_matches "$(closing_lines)" SIGSEGV
+    assert_matches "$(verdict '.cause.advice[]' "$JOB+0")" "another part.*swhy $JOB"
+}
+
+@test "a part that ran no step shares the job's stall, and lacks nothing" {
+    JOB=$UNUSED
+    wait_job
+    assert_verdict '.cause.kind == "timeout.stalled" and .consequences == [] and .missing == []'
+    assert_equal "$(verdict .cause.kind "$JOB+1")" timeout.stalled
+    assert_matches "$(alice swhy show "$JOB")" "^Job $JOB\\+0"
+    assert_matches "$(alice swhy show "$ELSEWHERE")" "^Job $ELSEWHERE\\+1"
+}
+
+@test "an srun that is turned away at the time limit is not the cause" {
+    JOB=$DENIED
+    wait_job
+    assert_cause timeout.stalled
+    assert_cause_names 'waiting for Slurm to start its step'
+    assert_matches "$(closing_lines)" 'time limit, stalled'
+    assert_equal "$(alice swhy --json --no-slurm "$JOB" | jq -r .cause.kind)" timeout.stalled
 }
 
 @test "a part that reaches its own time limit is not judged by what came after" {

@@ -18,6 +18,8 @@ other_rpcs() {
     local before
     before=$(other_rpcs)
     alice 'srun -N3 true; srun -N3 false; srun crash segv; sbatch --wrap "srun true; touch end"'
+    alice 'sbatch --wrap "trap \"touch failed\" EXIT; srun sh -c \"sleep 5; exit 1\""'
+    eventually 30 test -e failed
     eventually 30 test -e end
     assert_nothing_left
     assert_equal "$(other_rpcs)" "$before"

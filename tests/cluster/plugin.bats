@@ -150,7 +150,7 @@ setup_file() { cluster_up --required; }
 }
 
 @test "the parts of a heterogeneous job that srun allocates itself are one job" {
-    past_port_race run alice 'srun -Q -w n1 sh -c "echo \$SLURM_JOB_ID >id" : -w n2 crash segv'
+    run alice 'het-srun -Q -w n1 sh -c "echo \$SLURM_JOB_ID >id" : -w n2 crash segv'
     assert_failure
     JOB=$(<id)
     assert_output "swhy: job $JOB: crash crashed with SIGSEGV on n2"
@@ -165,7 +165,7 @@ setup_file() { cluster_up --required; }
     local note='sh -c "echo \$SLURM_JOB_ID_PACK_GROUP_0 >id"'
     # Which part that is, is a race between srun's threads.
     for _ in 1 2 3 4; do
-        past_port_race run alice "srun -Q -w n1 crash segv : -w n2 $note"
+        run alice "het-srun -Q -w n1 crash segv : -w n2 $note"
         assert_output "swhy: job $(<id): crash crashed with SIGSEGV on n1"
     done
     run alice "salloc -Q -w n1 : -w n2 sh -c 'echo \$SLURM_JOB_ID >id; srun --het-group=1 crash segv'"
@@ -173,9 +173,8 @@ setup_file() { cluster_up --required; }
 }
 
 @test "a heterogeneous job's output ends with the cause in its other part" {
-    run_both_parts() { run_job -w n1 : -w n2 'srun true : crash segv' && output=$(job_output); }
-    past_port_race run_both_parts
-    assert_output "swhy: job $JOB: crash crashed with SIGSEGV on n2"
+    run_job -w n1 : -w n2 'het-srun true : crash segv'
+    assert_matches "$(job_output)" "swhy: job $JOB: crash crashed with SIGSEGV on n2"
 }
 
 @test "a step that left no record is not mistaken for an srun that chose to exit" {

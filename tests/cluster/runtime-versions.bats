@@ -29,7 +29,7 @@ setup_file() {
 
 @test "a heterogeneous step hears of a difference too, whichever part srun shows the plugin" {
     for _ in 1 2 3 4; do
-        past_port_race run alice "$BEFORE; srun -Q -w n2 python3 -c pass : -w n3 python3 -c pass"
+        run alice "$BEFORE; het-srun -Q -w n2 python3 -c pass : -w n3 python3 -c pass"
         assert_success
         assert_output "^swhy: n.*: python is $SYSTEM_PYTHON here"
     done

@@ -75,6 +75,25 @@ load helpers
     assert_cause cancel.requested
 }
 
+@test "a cancellation is the cause, though the script ends first with an srun that waited for its step" {
+    # The first srun holds its step and never launches it, so Slurm has no step to signal.
+    printf '#!/bin/sh\nexec sleep 100\n' >prolog && chmod 755 prolog
+    local job jobs=()
+    # Which ends first is a race.
+    for _ in 1 2 3; do
+        submit 'srun --prolog=./prolog true & sleep 1; srun true'
+        jobs+=("$JOB")
+        wait_running
+    done
+    sleep 6
+    alice scancel "${jobs[@]}"
+    for job in "${jobs[@]}"; do
+        wait_job "$job"
+        assert_equal "$(verdict .cause.kind "$job")" cancel.requested
+        assert_equal "$(alice swhy --json --no-slurm "$job" | jq -r .cause.kind)" cancel.requested
+    done
+}
+
 @test "a heterogeneous job's script that fails is the cause, and not a part that ran nothing" {
     run_job -w n1 : -w n2 'python3 -c 1/0'
     assert_cause task.exit n1
@@ -87,8 +106,7 @@ load helpers
 @test "diff takes the part of a heterogeneous job that failed" {
     run_job -w n1 --mem=200M 'srun true'
     local good=$JOB
-    run_both_parts() { run_job -w n1 --mem=200M : -w n2 --mem=100M 'srun true : hog 400' && output=$(job_output); }
-    past_port_race run_both_parts
+    run_job -w n1 --mem=200M : -w n2 --mem=100M 'het-srun true : hog 400'
     run alice swhy diff "$good" "$JOB"
     assert_output "and $JOB\\+1 \\(bad\\)"
     assert_output 'memory per node +200 MiB +100 MiB'

@@ -63,7 +63,7 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
 }
 
 @test "a heterogeneous job is found by its first part's name" {
-    submit -J first -n1 : -J second -n1 'srun true : true'
+    submit -J first -n1 : -J second -n1 'het-srun true : true'
     wait_job
     assert_equal "$(alice swhy --json --name first | jq -r .job)" "$JOB"
 }

@@ -577,3 +577,31 @@ TEST(warnings_of_many_nodes_take_a_few_lines)
     EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), 5);
     EXPECT_EQ(inspect::new_warnings(records, told), "");
 }
+
+TEST(a_script_that_ends_with_its_waiting_srun_before_slurms_signal_was_still_stopped)
+{
+    Evidence evidence = evidence_of("nested-srun-never-starts");
+    Record& batch = record_of(evidence, "batch");
+    const Ending passed_on{.at = batch.tasks[0].end->at, .code = 1};
+    batch.slurm_signal.reset();
+    batch.controller.reset();
+    batch.tasks[0].end = batch.deaths[0].end = passed_on;
+    batch.deaths[0].signal.reset();
+    batch.deaths.insert(batch.deaths.begin(), Death{.pid = record_of(evidence, "0").launch->pid,
+                                                    .parent = batch.tasks[0].pid,
+                                                    .task = 0,
+                                                    .program = "srun",
+                                                    .end = passed_on});
+    EXPECT_EQ(cause_of(evidence).kind, Kind::timeout_stalled);
+    evidence.slurm.reset();
+    EXPECT_EQ(cause_of(evidence).kind, Kind::timeout_stalled);
+    evidence.logs.clear();
+    record_of(evidence, "0").controller = ControllerView{.state = "COMPLETING", .reason = "TimeLimit"};
+    EXPECT_EQ(cause_of(evidence).kind, Kind::timeout_stalled);
+
+    record_of(evidence, "0").controller.reset();
+    evidence.slurm = SlurmJob{.state = "CANCELLED"};
+    EXPECT_EQ(cause_of(evidence).kind, Kind::cancel_requested);
+    evidence.slurm = SlurmJob{.state = "FAILED", .exit_code = 1};
+    EXPECT_EQ(cause_of(evidence).kind, Kind::task_exit);
+}

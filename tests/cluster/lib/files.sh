@@ -153,18 +153,21 @@ write_swhy_conf() {
 
 # Each C file becomes a command on the hosts' PATH. Builds are cached by content.
 build_programs() {
-    local source built compiler
+    local source built compiler flags
     mkdir -p "$CACHE/programs"
     for source in "$CLUSTER_SOURCE"/cases/programs/*.c "$CLUSTER_SOURCE"/programs/*.c; do
         [[ -e $source ]] || continue
         built=$CACHE/programs/$(cat "$source" /etc/os-release | sha256sum | cut -c-32)
         if [[ ! -x $built ]]; then
-            compiler=gcc
+            compiler=gcc flags=(-g -pthread)
+            if [[ $source == *.so.c ]]; then flags+=(-shared -fPIC); fi
             if grep -q '<mpi\.h>' "$source"; then compiler=mpicc; fi
             type -P "$compiler" >/dev/null || continue # a machine without MPI can run the other tests
-            "$compiler" -g -pthread -o "$built.$$" "$source" || die "cannot build $source."
+            "$compiler" "${flags[@]}" -o "$built.$$" "$source" || die "cannot build $source."
             mv "$built.$$" "$built"
         fi
         cp "$built" "$CLUSTER_DIR/bin/$(basename "$source" .c)"
     done
+    printf '#!/bin/sh\nLD_PRELOAD=%s exec srun "$@"\n' "$CLUSTER_DIR/bin/own-ports.so" >"$CLUSTER_DIR/bin/het-srun"
+    chmod 755 "$CLUSTER_DIR/bin/het-srun"
 }
