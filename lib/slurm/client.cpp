@@ -150,8 +150,8 @@ Policy Client::policy(std::string user_name) const
     take_node_states(nodes ? *nodes : "", policy);
     for (Partition& partition : policy.partitions)
         partition.open &= contains(*shown, format("PartitionName={} ", partition.name));
-    policy.reservations =
-        parse_reservations(ask({"scontrol", "--oneliner", "show", "reservation"}).value_or(""));
+    policy.reservations = parse_reservations(
+        ask({"scontrol", "--oneliner", "show", "reservation"}).value_or(""), policy.partitions);
     policy.enforces_limits = contains(lookup(config, "AccountingStorageEnforce"), "limits");
     policy.cluster = lookup(config, "ClusterName");
     return policy;

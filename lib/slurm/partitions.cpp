@@ -1,5 +1,6 @@
 #include "slurm/partitions.h"
 
+#include "base/hostlist.h"
 #include "slurm/amounts.h"
 #include "slurm/jobs.h"
 #include "slurm/row.h"
@@ -134,8 +135,21 @@ void take_node_states(std::string_view nodes, Policy& policy)
     }
 }
 
-std::vector<Reservation> parse_reservations(std::string_view text)
+std::vector<Reservation> parse_reservations(std::string_view text, const std::vector<Partition>& partitions)
 {
+    std::map<std::string_view, std::uint64_t> cpus_by_node;
+    for (const Partition& partition : partitions)
+        for (const NodeKind& kind : partition.kinds)
+            for (const std::string& node : kind.nodes)
+                cpus_by_node[node] = kind.cpus;
+    // Slurm 22.05 leaves out CoreIDs for some reservations of cores.
+    const auto is_of_cores = [&](const Row& row) {
+        std::uint64_t all = 0;
+        for (const std::string& node : expand_hosts(get(row, "Nodes")))
+            all += cpus_by_node.contains(node) ? cpus_by_node.at(node) : 0;
+        const std::uint64_t held = amount_of(parse_tres(get(row, "TRES")), "cpu");
+        return row.contains("CoreIDs") || (held > 0 && held < all);
+    };
     std::vector<Reservation> found;
     for (const std::string_view line : split(text, '\n')) {
         Row row;
@@ -145,7 +159,7 @@ std::vector<Reservation> parse_reservations(std::string_view text)
             found.push_back({std::string(get(row, "ReservationName")), std::string(get(row, "Nodes")),
                              moment(get(row, "StartTime")), moment(get(row, "EndTime")),
                              listed(get(row, "Users")), listed(get(row, "Accounts")),
-                             std::string(get(row, "PartitionName")), row.contains("CoreIDs"),
+                             std::string(get(row, "PartitionName")), is_of_cores(row),
                              contains(get(row, "Flags"), "MAGNETIC"), contains(get(row, "Flags"), "FLEX")});
     }
     return found;

@@ -11,6 +11,6 @@ std::vector<Partition> parse_partitions(std::string_view partitions, std::string
 // Of the same `nodes`, which are down, rebooting or busy.
 void take_node_states(std::string_view nodes, Policy& policy);
 // `scontrol --oneliner show reservation`
-std::vector<Reservation> parse_reservations(std::string_view text);
+std::vector<Reservation> parse_reservations(std::string_view text, const std::vector<Partition>& partitions);
 
 } // namespace swhy::slurm

@@ -246,3 +246,17 @@ TEST(nodes_are_offered_by_their_gpus_and_features)
     EXPECT_EQ(offered("", "gpu:3"), "");
     EXPECT_EQ(offered("", "gpu:v100:1"), "");
 }
+
+TEST(a_reservation_of_cores_is_known_by_its_cpus_where_slurm_names_no_cores)
+{
+    const std::vector<Partition> partitions{{.name = "main", .kinds = {{.nodes = {"n1", "n2"}, .cpus = 16}}}};
+    const auto found = slurm::parse_reservations(
+        "ReservationName=some Nodes=n2 NodeCnt=1 CoreCnt=4 Flags=SPEC_NODES TRES=cpu=4 Users=root\n"
+        "ReservationName=whole Nodes=n[1-2] NodeCnt=2 CoreCnt=32 TRES=cpu=32,license/x=1 Users=root\n"
+        "ReservationName=unknown Nodes=m1 NodeCnt=1 CoreCnt=4 TRES=cpu=4 Users=root\n",
+        partitions);
+    EXPECT_EQ(found.size(), 3U);
+    EXPECT(found[0].of_cores);
+    EXPECT(!found[1].of_cores);
+    EXPECT(!found[2].of_cores);
+}
