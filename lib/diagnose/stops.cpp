@@ -139,8 +139,8 @@ bool ended_by_itself(const Story& story)
         return false;
     // srun gives a job up as CANCELLED when a task dies of a signal.
     const auto last = story.step(story.records.back()->key.step);
-    const bool signalled_meanwhile = (cut_off(last.front()) || denied_srun(*last.front())) &&
-                                     last.front()->controller && kind_of_view(*last.front());
+    const bool signalled_meanwhile =
+        (cut_off(last.front()) || denied_srun(*last.front())) && reason_seen_by(*last.front());
     return first_in_step(story, last.front()->key.step).has_value() && !signalled_meanwhile &&
            !(story.slurm() && story.slurm()->state != "CANCELLED" && kind_of_state(story.slurm()->state));
 }
@@ -151,7 +151,7 @@ std::optional<Stop> requeued_itself(const Story& story)
     if (story.slurm() || !story.batch() || !ran_program(*story.batch(), "scontrol"))
         return std::nullopt;
     const auto saw_requeue = [](const Record* record) {
-        return record->controller && kind_of_view(*record) == Kind::cancel_requeued;
+        return reason_seen_by(*record) == Kind::cancel_requeued;
     };
     if (std::any_of(story.records.begin(), story.records.end(), saw_requeue))
         return Stop{Kind::cancel_requeued};
@@ -175,8 +175,7 @@ std::optional<Stop> from_controller(const Story& story)
     std::optional<Stop> stop;
     for (const Record* record : story.records) {
         const auto stopped = stopped_at(*record);
-        const auto kind =
-            record->controller && (stopped || denied_srun(*record)) ? kind_of_view(*record) : std::nullopt;
+        const auto kind = stopped || denied_srun(*record) ? reason_seen_by(*record) : std::nullopt;
         if (!kind || (stop && stop->kind != Kind::cancel_requested))
             continue;
         // COMPLETING also follows a script's own end, when Slurm clears its steps away.
@@ -322,6 +321,11 @@ std::optional<Seconds> stopped_at(const Record& record)
     return first;
 }
 
+std::optional<Kind> reason_seen_by(const Record& record)
+{
+    return record.controller ? kind_of_view(record) : std::nullopt;
+}
+
 std::optional<Stop> find_job_stop(const Story& story)
 {
     if (missed_its_deadline(story))
@@ -367,6 +371,9 @@ std::optional<Stop> find_job_stop(const Story& story)
     for (const Record* record : story.records)
         if (const auto at = stopped_at(*record); at && (record->is_batch() || !batch || !stopped_at(*batch)))
             stop->at = std::max(stop->at.value_or(0), story.timeline.at(*record, *at));
+    for (const Record* record : story.records)
+        if (const Death* srun = !stop->at && reason_seen_by(*record) ? denied_srun(*record) : nullptr)
+            stop->at = story.timeline.at(*record, srun->end.at);
     recognize_polled_kill(story, stop);
     return stop;
 }

@@ -8,6 +8,9 @@ namespace swhy {
 // When Slurm first signalled this record's tasks, in its step's own time.
 std::optional<Seconds> stopped_at(const Record& record);
 
+// Why the job was being ended, if this record's node asked slurmctld.
+std::optional<Kind> reason_seen_by(const Record& record);
+
 std::optional<Stop> find_job_stop(const Story& story);
 // Needs story.failures.
 std::vector<Stop> find_step_stops(const Story& story);

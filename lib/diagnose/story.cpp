@@ -162,7 +162,7 @@ std::optional<Failure> death_behind_stall(const Story& story)
     return std::nullopt;
 }
 
-// Each part has a time limit of its own. What the others did after this one's says nothing of it.
+// One part can time out or be cancelled alone. What the others did after that says nothing of it.
 bool was_outlived(const Story& story)
 {
     constexpr Seconds together = 10;
@@ -200,10 +200,11 @@ void settle(Story& story)
         if (story.batch() && story.records.front()->is_batch())
             settle_batch_job(story);
         else if (!story.records.empty() &&
-                 !(story.slurm() && story.slurm()->state == "COMPLETED" && !story.evidence.is_of_one_step()))
+                 (!story.slurm() || story.slurm()->state != "COMPLETED" || story.evidence.is_of_one_step() ||
+                  story.script_elsewhere_left_srun()))
             take_step(story, story.records.back()->key.step);
     }
-    if (story.timed_out() && was_outlived(story))
+    if (story.stop && (story.timed_out() || story.stop->step.empty()) && was_outlived(story))
         story.other_parts.clear();
     if (story.stop)
         story.stall = find_stall(story);
@@ -280,6 +281,14 @@ bool Story::script_succeeded() const
 {
     const auto ending = script_ending(batch());
     return ending && !ending->failed();
+}
+
+bool Story::script_elsewhere_left_srun() const
+{
+    const auto script = std::ranges::find_if(other_parts, &Record::is_batch);
+    const auto is_srun = [](const Leftover& left) { return left.program == "srun" && left.is_cut_short(); };
+    return script != other_parts.end() && !reason_seen_by(**script) &&
+           std::ranges::any_of((*script)->activity.leftovers, is_srun);
 }
 
 Seconds Story::script_end() const

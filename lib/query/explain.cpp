@@ -44,9 +44,11 @@ bool only_shares_status(const Verdict& part)
 bool may_echo_another_part(const Verdict& part)
 {
     const Finding& cause = part.cause;
-    return (cause.kind == Kind::task_exit && cause.process == "srun") ||
+    return (cause.kind == Kind::task_exit && cause.process == "srun") || is_shared_status(cause) ||
            (cause.kind == Kind::cancel_requested && part.state != "CANCELLED");
 }
+
+constexpr const char* status_is_shared = "Slurm gives every part the status of the whole job.";
 
 Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
 {
@@ -55,13 +57,15 @@ Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
         verdict.cause = {.kind = Kind::none,
                          .confidence = Confidence::likely,
                          .summary = "nothing went wrong in this part",
-                         .evidence = {"Slurm gives every part the status of the whole job."},
+                         .evidence = {status_is_shared},
                          .advice = {format("`swhy {}` looks at all the parts.", job.target.id)}};
         return {std::move(verdict)};
     }
     if (job.target.het_offset && may_echo_another_part(outcomes[0].verdict)) {
         Verdict verdict = outcomes[0].verdict;
         verdict.cause.confidence = std::min(verdict.cause.confidence, Confidence::likely);
+        if (is_shared_status(verdict.cause))
+            verdict.cause.evidence.emplace_back(status_is_shared);
         verdict.cause.advice = {format(
             "That may follow from a failure in another part. `swhy {}` looks at them all.", job.target.id)};
         return {std::move(verdict)};

@@ -295,12 +295,33 @@ private:
         return plurality_ == Plurality::parts && causes_.list[0].first->node && is_shared_status(cause);
     }
 
+    // Slurm ends a part alone at its own time limit, or on request.
+    bool ended_alone(const Bunch& bunch) const
+    {
+        const std::string& state = bunch.members[0]->verdict.state;
+        const std::string& first_part = outcomes_[0].verdict.state;
+        return (state == "TIMEOUT" || state == "CANCELLED") && !outcomes_[0].failed() &&
+               (first_part == "RUNNING" || first_part == "COMPLETED");
+    }
+
+    void tell_of_survival(const Bunch& ended, Finding& cause) const
+    {
+        Strings parts;
+        for (const Outcome* member : ended.members)
+            parts.push_back(member->verdict.job);
+        cause.summary = format("in {} alone: {}", join_and(parts), cause.summary);
+        cause.evidence.push_back(format("Part {} went on, and {}.", outcomes_[0].verdict.job,
+                                        outcomes_[0].is_live() ? "still runs" : "nothing went wrong there"));
+    }
+
     // The parts are one job, so the deepest cause is its cause and the others followed.
     void explain_parts(Verdict& verdict) const
     {
         const Bunch& first = causes_.list[0];
         verdict.cause = *first.first;
-        if (first.members.size() == 1 && first.members[0]->holds_its_cause())
+        if (ended_alone(first))
+            tell_of_survival(first, verdict.cause);
+        else if (first.members.size() == 1 && first.members[0]->holds_its_cause())
             verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
         // The script may have dealt with another part's failure, and then exited for a reason of its own.
         const Finding& script = outcomes_[0].verdict.cause;

@@ -10,9 +10,9 @@ has_begun() { [[ $(job_state | sort -u) != *PENDING* ]]; }
 is_told_of_a_stall() { [[ $(verdict .cause.summary) == *stalled* ]]; }
 closing_lines() { job_output | grep '^swhy: '; }
 
-# start_parts SCRIPT [MINUTES OF THE FIRST PART]. One at a time: the backfill scheduler, which alone starts
-# such jobs, plans whole nodes for those that wait together.
-start_parts() { submit -w n1 -t"${2:-1}" --mem=100M : -w n2 -t1 --mem=300M "$1" && eventually 30 has_begun; }
+# start_parts SCRIPT [MINUTES OF THE FIRST PART [OF THE SECOND]]. One at a time: the backfill scheduler, which
+# alone starts such jobs, plans whole nodes for those that wait together.
+start_parts() { submit -w n1 -t"${2:-1}" --mem=100M : -w n2 -t"${3:-1}" --mem=300M "$1" && eventually 30 has_begun; }
 
 # They take a minute each, so they run side by side.
 setup_file() {
@@ -23,6 +23,7 @@ setup_file() {
     start_parts "srun --het-group=0 sleep 500 & srun --het-group=1 $BUSY" && export WORKING=$JOB
     start_parts "srun --het-group=1 false; srun --het-group=0 $BUSY" && export WENT_ON=$JOB
     start_parts 'het-srun sleep 500 : sh -c "sleep 3; exec crash segv"' && export CRASHED=$JOB
+    start_parts 'srun --het-group=1 sleep 500' 1 5 && export CUT_OFF=$JOB
     start_parts 'sleep 500' && export UNUSED=$JOB
     # The first srun holds its step and never launches it, so Slurm has no step to signal.
     printf '#!/bin/sh\nexec sleep 500\n' >prolog && chmod 755 prolog
@@ -50,6 +51,22 @@ teardown() { :; }
     start_parts 'het-srun true : hog 900'
     wait_job
     assert_matches "$(closing_lines)" "mem=600M, in the options of part $JOB\\+1"
+}
+
+@test "a part that is cancelled alone is named, and the job is not said to have ended" {
+    start_parts 'until [ -e "go.$SLURM_JOB_ID" ]; do sleep 0.2; done'
+    alice scancel "$JOB+1"
+    eventually 20 assert_cause_names "^in $JOB\\+1 alone: cancelled" 'still runs'
+    touch "go.$JOB"
+    wait_job
+    assert_cause_names "^in $JOB\\+1 alone: cancelled" 'nothing went wrong there'
+}
+
+@test "nobody cancelled a step that the script left behind in another part" {
+    start_parts 'srun --het-group=1 sleep 500 & sleep 3'
+    wait_job
+    assert_cause cancel.script-ended
+    assert_equal "$(verdict .cause.kind "$JOB+1")" cancel.script-ended
 }
 
 @test "at the time limit, the job and its log tell of the stall" {
@@ -97,6 +114,14 @@ teardown() { :; }
     assert_cause_names 'waiting for Slurm to start its step'
     assert_matches "$(closing_lines)" 'time limit, stalled'
     assert_equal "$(alice swhy --json --no-slurm "$JOB" | jq -r .cause.kind)" timeout.stalled
+}
+
+@test "nobody cancelled a step that ended at the time limit of the script's part" {
+    JOB=$CUT_OFF
+    wait_job
+    assert_verdict '.cause.kind == "timeout.stalled" and .missing == []'
+    assert_matches "$(verdict .cause.summary "$JOB+1")" "script's part reached its time limit"
+    assert_matches "$(alice swhy --json --no-slurm "$JOB+1" | jq .cause.summary)" "script's part reached its time limit"
 }
 
 @test "a part that reaches its own time limit is not judged by what came after" {

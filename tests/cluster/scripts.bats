@@ -94,11 +94,23 @@ load helpers
     done
 }
 
+@test "an srun under srun that a cancellation turns away is no failure of its own" {
+    alice 'salloc -Q srun -n1 sh -c "echo \$SLURM_JOB_ID >id; exec srun -n1 true"' &>/dev/null &
+    eventually 20 test -s id
+    JOB=$(<id)
+    sleep 6
+    alice scancel "$JOB"
+    wait $! || true
+    wait_job
+    assert_verdict '.cause.kind == "cancel.requested" and .warnings == []'
+}
+
 @test "a heterogeneous job's script that fails is the cause, and not a part that ran nothing" {
     run_job -w n1 : -w n2 'python3 -c 1/0'
     assert_cause task.exit n1
     assert_cause_names ZeroDivisionError
     assert_verdict '.consequences == [] and .missing == []'
+    assert_matches "$(verdict '.cause.advice[]' "$JOB+1")" "another part.*swhy $JOB"
     run_job -w n1 : -w n2 'kill -SEGV $$'
     assert_verdict '.cause.node == "n1" and .consequences == []'
 }

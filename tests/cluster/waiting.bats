@@ -70,6 +70,7 @@ teardown() {
     eventually 30 on login "squeue -h -j $JOB+1 -o %r | grep -q Partition"
     assert_cause_names "^part $JOB\\+1 is pending: .* will not start" 'small allows 10 min'
     refute_matches "$(verdict .cause)" 'drained|expects to start'
+    follow Partition=
 }
 
 @test "a request that Slurm turns away did not die of a signal" {

@@ -144,8 +144,33 @@ std::optional<Finding> outlasted_job(const Story& story, const Stop& stop)
     return cause;
 }
 
+// The script of a heterogeneous job takes the steps of every part with it.
+std::optional<Finding> ended_with_script(const Story& story, const Stop& stop)
+{
+    constexpr Seconds together = 10;
+    const auto found = std::ranges::find_if(story.other_parts, &Record::is_batch);
+    if (found == story.other_parts.end() || !stop.at)
+        return std::nullopt;
+    const Record& script = **found;
+    const bool timed_out = reason_seen_by(script) == Kind::timeout_busy;
+    const Seconds end = story.timeline.at(script, stopped_at(script).value_or(script.elapsed));
+    if (!(timed_out || story.script_elsewhere_left_srun()) || std::abs(end - *stop.at) > together)
+        return std::nullopt;
+    Finding cause = finding_of(story, stop, Kind::cancel_script_ended,
+                               timed_out ? "ended when the script's part reached its time limit"
+                                         : "ended when the script did");
+    cause.evidence.push_back(
+        format("The script, which runs in the first part, ended{}, and with it the steps of every part.",
+               after_how_long(story, stop)));
+    cause.advice.emplace_back(timed_out ? "Give the first part as much time as any other."
+                                        : "End the script with `wait`.");
+    return cause;
+}
+
 Finding requested(const Story& story, const Stop& stop)
 {
+    if (auto cause = ended_with_script(story, stop))
+        return std::move(*cause);
     if (missed_its_deadline(story))
         return missed_deadline(story, stop);
     if (auto cause = signalled_step(story, stop))

@@ -88,11 +88,13 @@ void offer_other_places(const Evidence& evidence, const SlurmJob& job, Finding& 
     if (!evidence.policy)
         return;
     const auto places = other_places(*evidence.policy, job);
+    // With a list of partitions for one part, Slurm 22.05 never starts a heterogeneous job.
+    const std::size_t most_partitions = contains(evidence.job, "+") ? 1 : most_named;
     const char* would = are_accounts_hidden(job, *evidence.policy) ? "may" : "would";
     Strings partitions;
     Strings qos;
     for (const Place& place : places)
-        if (place.qos == job.qos && partitions.size() < most_named)
+        if (place.qos == job.qos && partitions.size() < most_partitions)
             partitions.push_back(place.partition.name);
         else if (keeps_partition(job, place) && qos.size() < most_named && !contains(qos, place.qos))
             qos.push_back(place.qos);
