@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Everyday batch scripts whose end says something else than what happened in them.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load helpers
 
