@@ -27,15 +27,24 @@ std::uint32_t most_nodes_in(const Place& place)
 }
 
 // Nodes with GPUs are not offered to a job that has no use for them.
-bool has_nodes_for(const SlurmJob& job, const Partition& partition)
+bool names_nodes(const SlurmJob& job)
+{
+    return !job.required_nodes.empty() || !job.excluded_nodes.empty();
+}
+
+std::size_t count_fitting(const SlurmJob& job, const Partition& partition)
 {
     std::size_t fitting = 0;
     for (const NodeKind& kind : partition.kinds)
         if (can_run(kind, job) && (!kind.gres.contains("gpu") || !job.gres.empty()))
             fitting += kind.nodes.size();
-    const bool names_nodes = !job.required_nodes.empty() || !job.excluded_nodes.empty();
-    return fitting >= std::max<std::uint32_t>(job.asked_nodes, 1) &&
-           (!names_nodes || NodePool(job, partition).suffices());
+    return fitting;
+}
+
+bool has_nodes_for(const SlurmJob& job, const Partition& partition)
+{
+    return count_fitting(job, partition) >= std::max<std::uint32_t>(job.asked_nodes, 1) &&
+           (!names_nodes(job) || NodePool(job, partition).suffices());
 }
 
 // Unlike other limits, a budget and a limit on submissions must hold all of an array's tasks at once.
@@ -45,9 +54,14 @@ bool rules_out(const Bound& bound, const SlurmJob& job)
                                                                            : bound.bars();
 }
 
-// For now: without those that are down or drained.
+// It has enough, but not in service.
 bool is_short_of_nodes(const SlurmJob& job, const Place& place)
 {
+    // A pool of thousands of nodes is too dear to build for each task of an array.
+    const std::uint64_t most_needed = std::max<std::uint64_t>({job.fewest_nodes(), job.asked_cpus, 1});
+    const std::size_t down = place.policy.down_nodes.size();
+    if (down == 0 || (!names_nodes(job) && count_fitting(job, place.partition) >= most_needed + down))
+        return false;
     NodePool pool(job, place.partition);
     const bool had_enough = pool.suffices();
     for (const auto& [node, why] : place.policy.down_nodes)
