@@ -26,12 +26,12 @@ std::uint32_t most_nodes_in(const Place& place)
     return lifts(place, &Qos::lifts_most_nodes) ? place.partition.size : place.partition.most_nodes;
 }
 
-// Nodes with GPUs are not offered to a job that has no use for them.
 bool names_nodes(const SlurmJob& job)
 {
     return !job.required_nodes.empty() || !job.excluded_nodes.empty();
 }
 
+// Nodes with GPUs are not offered to a job that has no use for them.
 std::size_t count_fitting(const SlurmJob& job, const Partition& partition)
 {
     std::size_t fitting = 0;

@@ -179,13 +179,12 @@ bool was_outlived(const Story& story)
 // A part with no step running sees nothing of the job's end, but the script does.
 std::optional<Stop> stop_of_the_script(const Story& story)
 {
-    const auto script = std::ranges::find_if(story.other_parts, &Record::is_batch);
-    if (story.slurm() || script == story.other_parts.end() ||
-        !(stopped_at(**script) || denied_srun(**script)))
+    const Record* script = story.script_elsewhere();
+    if (story.slurm() || !script || !(stopped_at(*script) || denied_srun(*script)))
         return std::nullopt;
     Story whole = story;
     whole.records = story.other_parts;
-    whole.batch_record = *script;
+    whole.batch_record = script;
     return find_job_stop(whole);
 }
 
@@ -283,12 +282,17 @@ bool Story::script_succeeded() const
     return ending && !ending->failed();
 }
 
-bool Story::script_elsewhere_left_srun() const
+const Record* Story::script_elsewhere() const
 {
     const auto script = std::ranges::find_if(other_parts, &Record::is_batch);
+    return script == other_parts.end() ? nullptr : *script;
+}
+
+bool Story::script_elsewhere_left_srun() const
+{
+    const Record* script = script_elsewhere();
     const auto is_srun = [](const Leftover& left) { return left.program == "srun" && left.is_cut_short(); };
-    return script != other_parts.end() && !reason_seen_by(**script) &&
-           std::ranges::any_of((*script)->activity.leftovers, is_srun);
+    return script && !reason_seen_by(*script) && std::ranges::any_of(script->activity.leftovers, is_srun);
 }
 
 Seconds Story::script_end() const

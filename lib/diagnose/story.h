@@ -79,7 +79,9 @@ struct Story {
     // The records that other parts have of this step of ours: `srun a : b`.
     std::vector<const Record*> step_elsewhere(std::string_view id) const;
     bool script_succeeded() const;
-    // The script ran in another part, and ended while an srun was still running.
+    // The script's record, if it ran in another part; else null.
+    const Record* script_elsewhere() const;
+    // That script ended while an srun was still running.
     bool script_elsewhere_left_srun() const;
     // What befalls such a step is not the job's cause.
     bool is_bystander(const Record& record) const

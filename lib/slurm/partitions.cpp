@@ -137,6 +137,8 @@ void take_node_states(std::string_view nodes, Policy& policy)
 
 std::vector<Reservation> parse_reservations(std::string_view text, const std::vector<Partition>& partitions)
 {
+    if (!contains(text, "ReservationName"))
+        return {};
     std::map<std::string_view, std::uint64_t> cpus_by_node;
     for (const Partition& partition : partitions)
         for (const NodeKind& kind : partition.kinds)

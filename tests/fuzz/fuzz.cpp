@@ -75,9 +75,8 @@ void fuzz_specs(std::string_view text)
 
 void fuzz_slurm(std::string_view text)
 {
-    auto policy = std::make_shared<Policy>(
-        Policy{.partitions = slurm::parse_partitions(text, text, {}),
-               .reservations = slurm::parse_reservations(text, slurm::parse_partitions(text, text, {}))});
+    auto policy = std::make_shared<Policy>(Policy{.partitions = slurm::parse_partitions(text, text, {})});
+    policy->reservations = slurm::parse_reservations(text, policy->partitions);
     slurm::take_node_states(text, *policy);
     slurm::take_limits(text, 1, *policy);
     slurm::take_qos_details(text, *policy);

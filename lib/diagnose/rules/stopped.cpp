@@ -148,12 +148,11 @@ std::optional<Finding> outlasted_job(const Story& story, const Stop& stop)
 std::optional<Finding> ended_with_script(const Story& story, const Stop& stop)
 {
     constexpr Seconds together = 10;
-    const auto found = std::ranges::find_if(story.other_parts, &Record::is_batch);
-    if (found == story.other_parts.end() || !stop.at)
+    const Record* script = story.script_elsewhere();
+    if (!script || !stop.at)
         return std::nullopt;
-    const Record& script = **found;
-    const bool timed_out = reason_seen_by(script) == Kind::timeout_busy;
-    const Seconds end = story.timeline.at(script, stopped_at(script).value_or(script.elapsed));
+    const bool timed_out = reason_seen_by(*script) == Kind::timeout_busy;
+    const Seconds end = story.timeline.at(*script, stopped_at(*script).value_or(script->elapsed));
     if (!(timed_out || story.script_elsewhere_left_srun()) || std::abs(end - *stop.at) > together)
         return std::nullopt;
     Finding cause = finding_of(story, stop, Kind::cancel_script_ended,
@@ -220,7 +219,7 @@ Finding requested(const Story& story, const Stop& stop)
         cause.advice.emplace_back(
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
     else if (!story.batch() && !story.records.empty() && !interrupted && (by_owner || !known) &&
-             std::ranges::none_of(story.other_parts, &Record::is_batch))
+             !story.script_elsewhere())
         cause.advice.emplace_back(
             "A terminal that closes ends its srun too. For work that must outlast one, use sbatch or tmux.");
     if (stop.step.empty() && story.script_succeeded())
