@@ -157,14 +157,21 @@ configuration_is_broken() {
 
 # helper_misbehaves NAME SCRIPT
 helper_misbehaves() {
-    local host helper
-    helper=$(find "$SWHY_PREFIX" -name "$1" -type f)
+    local host
+    BROKEN_HELPER=$(find "$SWHY_PREFIX" -name "$1" -type f)
     printf '#!/bin/bash\n%s\n' "$2" >broken
     chmod 755 broken
-    for host in login n1 n2 n3; do on "$host" mount --bind "$PWD/broken" "$helper"; done
+    for host in login n1 n2 n3; do on "$host" mount --bind "$PWD/broken" "$BROKEN_HELPER"; done
     assert_jobs_unharmed
-    for host in login n1 n2 n3; do on "$host" umount -l "$helper"; done
+    restore_helper
     assert_nothing_left
+}
+
+restore_helper() {
+    local host
+    [[ -n ${BROKEN_HELPER-} ]] || return 0
+    for host in login n1 n2 n3; do on "$host" umount -l "$BROKEN_HELPER"; done
+    BROKEN_HELPER=
 }
 
 tracer_cannot_load() {

@@ -10,6 +10,7 @@ setup_file() { cluster_for_faults; }
 teardown() {
     local host
     if owns_cluster; then for host in login n1; do revive_store "$host"; done; fi
+    restore_helper
     end_test
 }
 
