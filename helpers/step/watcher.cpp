@@ -173,8 +173,10 @@ void Watcher::report_progress()
         return;
     last_report_ = age;
     reported_news_ = news;
-    outlet_.save(record_);
-    outlet_.publish(record_, record_.refusal ? publish_patience : 0);
+    Record report = record_; // settle_endings() needs Slurm's own times.
+    node::match_deaths_to_tasks(report);
+    outlet_.save(report);
+    outlet_.publish(report, report.refusal ? publish_patience : 0);
 }
 
 // An srun inside the job must not read the store: stuck there, it would drain the node. So the batch

@@ -61,19 +61,24 @@ void name_output_files(Record& record)
 }
 
 // Slurm's times for tasks are good only to 100 ms; the tracer's are exact.
+void match_deaths_to_tasks(Record& record)
+{
+    for (Task& task : record.tasks)
+        for (const Death& death : record.deaths)
+            if (task.end && death.is_task && death.pid == task.pid) {
+                task.end->at = death.end.at;
+                task.program = death.program;
+            }
+}
+
 void settle_endings(Record& record)
 {
     // The step's origin and the plugin's times are each rounded to a millisecond on their way here.
     constexpr Seconds rounding = 0.001;
     Seconds last_end = 0;
-    for (Task& task : record.tasks) {
+    for (const Task& task : record.tasks)
         last_end = std::max(last_end, task.end ? task.end->at + rounding : record.elapsed);
-        for (const Death& death : record.deaths)
-            if (death.is_task && death.pid == task.pid && task.end) {
-                task.end->at = death.end.at;
-                task.program = death.program;
-            }
-    }
+    match_deaths_to_tasks(record);
     // slurmstepd kills what is left of every step, which ends no task.
     if (record.slurm_signal && record.slurm_signal->at > last_end)
         record.slurm_signal.reset();

@@ -9,6 +9,8 @@ namespace swhy::node {
 void add_news(const Message& message, Record& record);
 bool all_tasks_ended(const Record& record);
 
+// A task that has ended gets the tracer's time, and the name of the program that it had become.
+void match_deaths_to_tasks(Record& record);
 // Once the tasks have ended and the tracer is drained.
 void settle_endings(Record& record);
 // Slurm kills what a script left behind without waiting long for the watcher. The tracer has those deaths.
