@@ -76,6 +76,15 @@ RecordKey make_key(const Spank& spank, const Environment& environment)
     return key;
 }
 
+ArrayShape array_shape(const Environment& environment)
+{
+    const auto number = [&](const char* name) {
+        return parse_integer<std::uint32_t>(lookup(environment, format("SLURM_ARRAY_TASK_{}", name)))
+            .value_or(0);
+    };
+    return {number("COUNT"), number("MIN"), number("MAX"), number("STEP")};
+}
+
 Limits propagated_limits(const Environment& environment)
 {
     Limits limits;
@@ -131,6 +140,8 @@ Record begin_record(const Spank& spank, const Environment& environment)
     record.work_dir =
         text(record.is_batch() || !environment.contains("PWD") ? "SLURM_SUBMIT_DIR" : "PWD", 4 * kibibyte);
     record.limits = propagated_limits(environment);
+    if (record.is_batch() && record.key.array_job)
+        record.array = array_shape(environment);
     record.submission = unpack<Submission>(environment, submission_variable);
     record.network.interfaces = net::list_interfaces();
     return record;

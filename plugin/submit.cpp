@@ -38,6 +38,7 @@ constexpr OptionText option_texts[option_count] = {
 };
 
 struct State {
+    std::optional<UnixMillis> asked_for_step; // Only within a job: outside one, srun waits in the queue too.
     std::optional<std::string> options[option_count];
     std::optional<std::string> replayed[option_count]; // Those of the job that this command runs in.
     Config config;
@@ -163,6 +164,8 @@ Launch describe_launch(const Strings& options, const Strings& command, const Env
     };
     Launch launch{.at = wall_now(), .host = host_name(), .pid = getpid()};
     launch.parent_step = lookup(environment, step_variable);
+    if (const UnixMillis waited = launch.at - state().asked_for_step.value_or(launch.at); waited >= 1000)
+        launch.waited = static_cast<Seconds>(waited) / 1000;
     launch.wait = parse_integer<std::uint32_t>(setting("wait", 'W', "SLURM_WAIT"));
     // Its value is optional, and so never a word of its own.
     const auto is_kill_option = [](const std::string& word) {
@@ -206,7 +209,9 @@ void prepare_job(const Spank& spank)
     // An srun in a batch job runs on a node, and must not take that node for the submit host.
     const bool in_job = spank_context() == S_CTX_LOCAL &&
                         (environment.contains("SLURM_JOB_ID") || option_value(own_options(0), "jobid", 0));
-    if (!in_job)
+    if (in_job)
+        self.asked_for_step = wall_now();
+    else
         inherit_options(environment);
     if (may_refuse)
         refuse_if_malformed(environment);

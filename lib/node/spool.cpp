@@ -62,7 +62,7 @@ Status make_private_folder(const std::string& path)
 
 Parcel make_parcel(const Identity& owner, const Record& record)
 {
-    return {owner, record.key, record.phase == Phase::ended && is_healthy(record), false, serialize(record)};
+    return {owner, record.key, ended_well(record), false, serialize(record)};
 }
 
 Result<Spool> Spool::open(const Config& config)

@@ -21,6 +21,11 @@ void describe(Fields& field, RecordKey& key)
     field("restart", key.restart)("step", key.step)("node", key.node)("started", key.started);
 }
 
+void describe(Fields& field, ArrayShape& shape)
+{
+    field("count", shape.count)("first", shape.first)("last", shape.last)("step", shape.step);
+}
+
 void describe(Fields& field, Submission& submission)
 {
     field("at", submission.at)("host", submission.host)("driver", submission.driver);
@@ -33,7 +38,7 @@ void describe(Fields& field, Launch& launch)
     field("at", launch.at)("host", launch.host)("pid", launch.pid)("parent_step", launch.parent_step);
     field("wait", launch.wait)("time_limit", launch.time_limit)("kill_on_bad_exit", launch.kill_on_bad_exit);
     field("relayed", launch.relayed)("mpi", launch.mpi)("output", launch.output);
-    field("error_output", launch.error_output)("runtimes", launch.runtimes);
+    field("error_output", launch.error_output)("runtimes", launch.runtimes)("waited", launch.waited);
 }
 
 void describe(Fields& field, Notice& notice)
@@ -70,7 +75,7 @@ void describe(Fields& field, Record& record)
     field("slurm_signal", record.slurm_signal)("controller", record.controller)("memory", record.memory);
     field("activity", record.activity)("full_disks", record.full_disks)("traced", record.traced);
     field("record_only", record.record_only)("dropped_events", record.dropped_events);
-    field("missing", record.missing);
+    field("array", record.array)("missing", record.missing);
 }
 
 bool was_stopped_by_slurm(const Record& record, const Ending& end)
@@ -95,16 +100,21 @@ bool has_own_evidence(const Record& record)
            std::any_of(record.deaths.begin(), record.deaths.end(), violent);
 }
 
+bool is_stepless_srun(const Record& record, const ProcessState& process)
+{
+    // An srun that gets its step forks a child of the same name, which waits on a pipe.
+    const auto is_its_child = [&](const ProcessState& other) { return other.parent == process.pid; };
+    return process.program == "srun" && process.wait != Wait::running && process.wait != Wait::pipe &&
+           std::ranges::none_of(record.activity.processes, is_its_child);
+}
+
 const Death* denied_srun(const Record& record)
 {
     const auto& seen = record.activity.processes;
-    // An srun that gets its step forks a child of the same name.
     const auto waited = [&](const Death& death) {
-        const auto is_its_child = [&](const ProcessState& process) { return process.parent == death.pid; };
         const auto srun = std::ranges::find(seen, death.pid, &ProcessState::pid);
         return death.program == "srun" && death.end.code != 0 && srun != seen.end() &&
-               srun->program == "srun" && srun->wait != Wait::running && srun->wait != Wait::pipe &&
-               std::ranges::none_of(seen, is_its_child);
+               is_stepless_srun(record, *srun);
     };
     const auto last = std::find_if(record.deaths.rbegin(), record.deaths.rend(), waited);
     return last == record.deaths.rend() ? nullptr : &*last;
@@ -118,6 +128,11 @@ bool is_healthy(const Record& record)
     return !has_own_evidence(record) && !record.slurm_signal &&
            std::none_of(record.tasks.begin(), record.tasks.end(), failed) &&
            std::none_of(leftovers.begin(), leftovers.end(), at_work);
+}
+
+bool ended_well(const Record& record)
+{
+    return record.phase == Phase::ended && is_healthy(record);
 }
 
 bool left_srun_behind(const Record& batch, const Record& step)

@@ -27,6 +27,14 @@ struct RecordKey {
     UnixMillis started = 0; // By the node's clock.
 };
 
+// A job array as it was submitted. Its indexes need not be evenly spaced, whatever `step` says.
+struct ArrayShape {
+    std::uint32_t count = 0;
+    std::uint32_t first = 0;
+    std::uint32_t last = 0;
+    std::uint32_t step = 0;
+};
+
 // What the submit host was like. Steps inherit it from their job.
 struct Submission {
     // By the submit host's clock; the same in all records of a job, so it tells reused job ids apart.
@@ -46,6 +54,7 @@ struct Launch {
     std::string host;
     std::int32_t pid = 0;
     std::string parent_step;           // The step that srun itself ran in.
+    std::optional<Seconds> waited;     // Within a job, for Slurm to grant the step; absent if under a second.
     std::optional<std::uint32_t> wait; // --wait
     std::optional<Seconds> time_limit; // --time
     bool kill_on_bad_exit = false;
@@ -111,11 +120,12 @@ struct Record {
     std::string work_dir;
     std::string output; // Where this node's first task writes, if that is a file; like the next.
     std::string error_output;
-    std::string output_problem; // Why the output file could not be made.
-    std::string input;          // sbatch's --input, known only where the script never started.
-    std::string input_problem;  // Why that could not be read.
-    StringMap variables;        // From the allow-list.
-    Limits limits;              // As the submitter had them.
+    std::string output_problem;      // Why the output file could not be made.
+    std::string input;               // sbatch's --input, known only where the script never started.
+    std::string input_problem;       // Why that could not be read.
+    StringMap variables;             // From the allow-list.
+    Limits limits;                   // As the submitter had them.
+    std::optional<ArrayShape> array; // In an array task's batch step.
     std::optional<Submission> submission;
     std::optional<Launch> launch;
 
@@ -143,11 +153,15 @@ struct Record {
     bool is_guest() const { return launch && launch->parent_step.empty() && !submission && !record_only; }
 };
 
+// At the last look it was an srun that slept, and had no step as far as this record alone can tell.
+bool is_stepless_srun(const Record& record, const ProcessState& process);
 // An srun that failed while it waited for its step, or null. When slurmctld ends a job, it turns such an srun
 // away, and a script may end over that before Slurm's signal comes.
 const Death* denied_srun(const Record& record);
 // Nothing failed, and nothing was signalled, killed, refused or left behind at work.
 bool is_healthy(const Record& record);
+// It is over, and healthy.
+bool ended_well(const Record& record);
 // It says more than that Slurm stopped the step, so it is kept even from a wide step.
 bool has_own_evidence(const Record& record);
 // This ending is what Slurm does to tasks, as far as this record alone can tell.
@@ -165,6 +179,7 @@ Result<Record> parse_record(std::string_view text);
 
 EnumNames enum_names(Phase);
 void describe(Fields& field, RecordKey& key);
+void describe(Fields& field, ArrayShape& shape);
 void describe(Fields& field, Submission& submission);
 void describe(Fields& field, Launch& launch);
 void describe(Fields& field, Notice& notice);
