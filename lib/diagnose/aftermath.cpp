@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/casualties.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
 #include "diagnose/log_ending.h"
@@ -13,6 +14,7 @@
 #include "diagnose/wording.h"
 
 #include <algorithm>
+#include <csignal>
 #include <set>
 
 namespace swhy {
@@ -35,12 +37,18 @@ struct Group {
     Strings nodes;
 };
 
+bool follows_another_part(const Story& story)
+{
+    return story.stop && failure_elsewhere_behind(story, *story.stop);
+}
+
 std::string stopped_by(const Story& story, const Record& record, const Finding& cause)
 {
     if (cause.kind == Kind::cancel_wait_expired)
         return "srun --wait";
-    const bool srun_did_it =
-        !story.stop && record.launch && record.launch->kill_on_bad_exit && !is_slurms_doing(cause.kind);
+    const Launch* launch = story.launch_of(record);
+    const bool after_failure = story.stop ? follows_another_part(story) : !is_slurms_doing(cause.kind);
+    const bool srun_did_it = after_failure && launch && launch->kill_on_bad_exit;
     return srun_did_it ? "srun --kill-on-bad-exit" : "Slurm";
 }
 
@@ -103,6 +111,24 @@ void add_later_ends(const Story& story, const Finding& cause, std::vector<Findin
     }
 }
 
+// By its own cause, where the record of its step proves one.
+Finding describe_survived(const Story& story, const Failure& failure)
+{
+    const Record& record = *failure.record;
+    const Death* death = failure.culprit();
+    const bool killed_for_memory = death ? death->oom : failure.ending().signal == SIGKILL;
+    if (record.memory.oom_kills > 0 && (killed_for_memory || story.is_bystander(record))) {
+        Finding finding =
+            finding_of(failure, Kind::oom_limit, Confidence::confirmed,
+                       format("{} ran out of memory on {}", failure.program(), record.key.node));
+        if (!story.is_bystander(record))
+            finding.evidence.push_back(format("The kernel killed it {}.", when(record, failure.ending().at)));
+        return finding;
+    }
+    auto obstacle = failure.inferred ? std::nullopt : rules::proven_obstacle(story, failure);
+    return obstacle ? std::move(*obstacle) : rules::describe_failure(story, failure);
+}
+
 void add_survived(const Story& story, const Finding& cause, std::vector<Finding>& found)
 {
     const bool cause_is_sure = cause.kind != Kind::none && cause.confidence == Confidence::confirmed;
@@ -113,20 +139,18 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
     const auto tell = [&](const Failure& failure, const std::string& topic) {
         if (told.size() >= most_findings || !told.insert(topic).second)
             return;
-        Finding finding = rules::describe_failure(story, failure);
-        if (story.is_bystander(*failure.record)) {
-            if (failure.record->memory.oom_kills > 0)
-                finding = finding_of(
-                    failure, Kind::oom_limit, Confidence::confirmed,
-                    format("{} ran out of memory on {}", failure.program(), failure.record->key.node));
+        Finding finding = describe_survived(story, failure);
+        if (story.is_bystander(*failure.record))
             finding.evidence.push_back(format("Step {} was started from outside the job, with srun --jobid.",
                                               failure.record->key.step));
-        }
         finding.confidence = Confidence::confirmed;
-        finding.summary += format("; {}", outcome);
-        finding.advice.clear();
-        if (!failure.record->is_batch() && !failure.inferred)
-            finding.advice.push_back(format("swhy {}.{}", story.evidence.job, failure.record->key.step));
+        finding.summary +=
+            finding.kind == Kind::oom_limit && finding.kind == cause.kind ? " too" : format("; {}", outcome);
+        if (const std::string& step = failure.record->key.step; step != story.evidence.only_step) {
+            finding.advice.clear();
+            if (!failure.record->is_batch() && !failure.inferred)
+                finding.advice.push_back(format("`swhy {}.{}` says more.", story.evidence.job, step));
+        }
         found.push_back(std::move(finding));
     };
     const bool stalled_elsewhere = cause.kind == Kind::timeout_stalled && story.stall &&
@@ -201,6 +225,10 @@ void add_unnoticed(const Story& story, const Finding& cause, std::vector<Finding
         "Relative paths then lead elsewhere. Submit from a folder that the nodes have, or mend --chdir.");
     add(find_line(story, "TaskEpilog failed"), "a task epilog failed",
         "Mend the script given to --task-epilog. If there is none, it is the site's: tell an admin.");
+    if (cause.kind == Kind::none && !story.records.empty())
+        add(find_line(story, format("Unable to create step for job {}:", story.records.front()->key.job)),
+            "Slurm refused an srun its step",
+            "That srun's program never ran. See whether the job's work is complete.");
     // With another code the job would have shown it, so that line is another job's. A rank that loses the
     // aborting one may give the job its own code first.
     const auto aborted = mpi_abort_line(story);
@@ -235,6 +263,21 @@ void add_notices(const Story& story, const Finding& cause, std::vector<Finding>&
                    message.ends_with('.') ? message.substr(0, message.size() - 1) : message);
         found.push_back(std::move(entry.first));
     }
+}
+
+Finding describe_running_stall(const Story& story)
+{
+    Finding finding = rules::describe_stall(story);
+    const auto death = story.stall->dead_peer.empty() ? death_behind_stall(story) : std::nullopt;
+    if (!death)
+        return finding;
+    finding.confidence = Confidence::likely;
+    finding.summary = format("stalled since {} failed on {}", death->program(), death->record->key.node);
+    finding.advice = {format("The rest probably wait for it. If so, `scancel {}` ends the job.",
+                             story.evidence.whole_job())};
+    if (!death->child && !death->record->is_batch())
+        finding.advice.emplace_back("With srun --kill-on-bad-exit, a step ends when a task fails.");
+    return finding;
 }
 
 std::string outcome_of(const Story& story, const std::vector<const Record*>& step)
@@ -284,7 +327,7 @@ std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
     if (story.running) {
         found = rules::connection_trouble(story);
         if (story.stall && story.stall->duration >= worth_telling && found.empty())
-            found.push_back(rules::describe_stall(story));
+            found.push_back(describe_running_stall(story));
     }
     if (auto lost = cause.kind == Kind::none && !story.running ? rules::lost_driver(story) : std::nullopt)
         found.push_back(std::move(*lost));
@@ -327,7 +370,8 @@ Strings missing_evidence(const Story& story, const Finding& cause)
     // No log could change these.
     const bool settled = cause.confidence == Confidence::confirmed && cause.kind != Kind::task_exit &&
                          !is_slurms_doing(cause.kind);
-    if (settled && !story.records.empty())
+    // The script's log says nothing of a part that ran no step.
+    if (story.records.empty() ? story.script_elsewhere() != nullptr : settled)
         std::erase_if(missing, [](const std::string& gap) {
             return gap.starts_with("the log") && !contains(gap, "cannot be read");
         });
@@ -367,9 +411,9 @@ Strings missing_evidence(const Story& story, const Finding& cause)
         missing.push_back(format("records of step {} from {}", *cause.step,
                                  absent.empty() ? "some nodes" : fold_hosts(absent)));
     }
-    if (const SlurmJob* job = story.slurm(); cause.kind == Kind::cancel_requested &&
-                                             !(job && job->failed_without_nodes()) &&
-                                             !lost_its_dependency(story) && !missed_its_deadline(story)) {
+    if (const SlurmJob* job = story.slurm();
+        cause.kind == Kind::cancel_requested && !(job && job->failed_without_nodes()) &&
+        !follows_another_part(story) && !lost_its_dependency(story) && !missed_its_deadline(story)) {
         if (!job || !job->accounted)
             missing.emplace_back("who cancelled it: only slurmctld's log has that, unless Slurm's accounting "
                                  "knows the job");

@@ -17,6 +17,7 @@ struct SlurmStep {
     int exit_code = 0;
     int signal = 0;
     std::optional<std::uint32_t> cancelled_by;
+    std::string cancelled_by_name;
 };
 
 // The job as Slurm tells it when the question is asked, from scontrol or sacct.
@@ -127,6 +128,8 @@ struct Evidence {
     Strings missing;
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 
+    // For commands that must reach every part of a heterogeneous job.
+    std::string whole_job() const { return job.substr(0, job.find('+')); }
     // A batch script's end cannot be explained without the steps that it ran.
     bool is_log_alone() const { return records.empty() && !slurm; }
     bool is_of_one_step() const { return !only_step.empty() && only_step != "batch"; }

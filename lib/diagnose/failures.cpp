@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "diagnose/last_words.h"
+#include "diagnose/programs.h"
 #include "diagnose/stops.h"
 
 #include <algorithm>
@@ -9,26 +10,6 @@
 
 namespace swhy {
 namespace {
-
-// A script that reacts to a command's failure does so at once; a program may first wait and retry.
-constexpr Seconds script_reaction = 0.8;
-constexpr Seconds program_reaction = 60;
-constexpr Seconds launcher_reaction = 5;
-
-bool is_shell(std::string_view program)
-{
-    static const Strings shells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "slurm_script"};
-    return contains(shells, program) || program.ends_with(".sh");
-}
-
-// Shells report a signal as 128 + N, and Python as -N.
-bool passes_on(const Ending& child, const Ending& parent)
-{
-    if (child.signal == 0)
-        return parent.signal == 0 && parent.code == child.code;
-    return parent.signal == child.signal || parent.code == 128 + child.signal ||
-           parent.code == 256 - child.signal;
-}
 
 const Death* passed_on_child(const Record& record, std::int32_t pid, const Ending& end)
 {
@@ -89,7 +70,29 @@ Failure trace_down(const Story& story, const Record& record, const Task& task)
     return failure;
 }
 
-// When a rank crashes, its peers abort or exit in the same moment; never the other way round.
+void add_failures(const Story& story, const Record& record, std::vector<Failure>& failures)
+{
+    for (const Task& task : record.tasks)
+        if (task.end && task.end->failed() && !was_stopped_by_slurm(record, *task.end))
+            failures.push_back(trace_down(story, record, task));
+}
+
+} // namespace
+
+bool is_fault_signal(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+bool passes_on(const Ending& child, const Ending& parent)
+{
+    if (child.signal == 0)
+        return parent.signal == 0 && parent.code == child.code;
+    return parent.signal == child.signal || parent.code == 128 + child.signal ||
+           parent.code == 256 - child.signal;
+}
+
 int severity(const Failure& failure)
 {
     const int signal = failure.ending().signal;
@@ -104,157 +107,6 @@ void sort_by_time(std::vector<Failure>& failures)
 {
     std::stable_sort(failures.begin(), failures.end(),
                      [](const Failure& a, const Failure& b) { return a.at < b.at; });
-}
-
-const Task* task_of(const Record& record, const Death& death)
-{
-    for (const Task& task : record.tasks)
-        if (death.task == task.id)
-            return &task;
-    return nullptr;
-}
-
-std::string parent_name(const Record& record, const Death& death, const Task& task)
-{
-    for (const Death& other : record.deaths)
-        if (other.pid == death.parent)
-            return other.program;
-    for (const ProcessState& process : record.activity.processes)
-        if (process.pid == death.parent)
-            return process.program;
-    if (death.parent != task.pid)
-        return {};
-    return record.is_batch() ? "slurm_script" : Failure{&record, &task}.program();
-}
-
-// The outermost of the shells that passed this death on at once, as make's own shell does; or itself.
-const Death& last_to_pass_on(const Record& record, const Death& death)
-{
-    const Death* last = &death;
-    for (const Death& later : record.deaths)
-        if (later.pid == last->parent && !later.is_task && is_shell(later.program) &&
-            passes_on(last->end, later.end) && later.end.at >= last->end.at &&
-            later.end.at - last->end.at <= script_reaction)
-            last = &later;
-    return *last;
-}
-
-bool ran_under(const Failure& casualty, const Failure& failure)
-{
-    return casualty.record == failure.record && failure.child &&
-           last_to_pass_on(*casualty.record, *casualty.child).parent == failure.child->pid;
-}
-
-bool is_deliberate(const Death& death, const Task& task)
-{
-    const auto& signal = death.signal;
-    if (!signal || signal->number != death.end.signal)
-        return false;
-    return signal->origin == Origin::slurm ||
-           (signal->origin == Origin::job && (signal->pid == death.parent || signal->pid == task.pid));
-}
-
-// A script that hides the shell's complaint knows that the command may be missing.
-bool hid_missing_command(const Story& story)
-{
-    return !story.evidence.logs.empty() && !find_line(story, "not found") &&
-           !find_line(story, "No such file");
-}
-
-// mpirun exits with the code of a rank that ran under its daemons, in another step.
-std::optional<Failure> remote_exit_behind(const Story& story, const Failure& failure)
-{
-    std::optional<Failure> found;
-    for (const Record* record : story.records) {
-        if (record == failure.record || !failure.child ||
-            story.timeline.at(*record, record->elapsed) < failure.at - launcher_reaction)
-            continue;
-        for (const Death& death : record->deaths) {
-            const Seconds at = story.timeline.at(*record, death.end.at);
-            const Task* task = task_of(*record, death);
-            // Open MPI 5's daemon starts the ranks from a fork of itself. A rank's failure soon ends either.
-            const bool may_be_rank =
-                task && !death.is_task &&
-                (death.parent == task->pid || record->elapsed - death.end.at < launcher_reaction);
-            const bool under_daemon = may_be_rank && is_mpi_daemon(Failure{record, task}.program());
-            if (under_daemon && passes_on(death.end, failure.ending()) && at <= failure.at &&
-                (!found || at < found->at))
-                found = Failure{record, task, nullptr, &death, at};
-        }
-    }
-    return found;
-}
-
-// A rank of Open MPI that loses a peer exits with MPI_ERR_UNKNOWN, and mpirun may pass that on instead of the
-// peer's code.
-std::optional<Failure> lost_peer_behind(const Story& story, const Failure& failure)
-{
-    constexpr int lost_a_peer = 14;
-    if (failure.ending().code != lost_a_peer || !rank_lost_a_peer(story))
-        return std::nullopt;
-    Strings ranks;
-    std::vector<Failure> exits;
-    for (const Record* record : story.records)
-        for (const Death& death : record->deaths) {
-            const Seconds at = story.timeline.at(*record, death.end.at);
-            const Task* task = task_of(*record, death);
-            if (!task || death.is_task || death.end.code == 0 || at > failure.at + same_moment ||
-                at < failure.at - launcher_reaction)
-                continue;
-            if (death.end.code == lost_a_peer)
-                ranks.push_back(death.program);
-            else if (!is_shell(death.program))
-                exits.push_back({record, task, nullptr, &death, at, true});
-        }
-    sort_by_time(exits);
-    const auto peer = std::find_if(exits.begin(), exits.end(),
-                                   [&](const Failure& exit) { return contains(ranks, exit.program()); });
-    return peer == exits.end() ? std::nullopt : std::optional(*peer);
-}
-
-} // namespace
-
-bool is_fault_signal(int signal)
-{
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
-
-bool is_system_tool(const Record& record, const Death& death)
-{
-    const auto& runtimes = record.runtime.runtimes;
-    const auto is_it = [&](const RuntimeVersion& runtime) { return runtime.real_path == death.path; };
-    return death.program != "srun" &&
-           (death.path.empty() ||
-            contains(Strings{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir_name(death.path))) &&
-           std::none_of(runtimes.begin(), runtimes.end(), is_it);
-}
-
-bool is_mpi_daemon(std::string_view program)
-{
-    return program == "orted" || program == "prted" || program == "hydra_pmi_proxy";
-}
-
-bool is_cleanup_tool(std::string_view program)
-{
-    static const Strings tools = {"cat", "chmod", "cp",    "gzip", "ls",   "mkdir", "mv",
-                                  "rm",  "rmdir", "rsync", "scp",  "tail", "tar",   "zip"};
-    return contains(tools, program);
-}
-
-bool is_shell_session(const Record& record)
-{
-    const auto is_session_option = [](const std::string& word) {
-        return contains(Strings{"-i", "-l", "-il", "-li", "--login", "--norc", "--noprofile"}, word);
-    };
-    const Strings& command = record.command;
-    return !record.is_batch() && !command.empty() && is_shell(base_name(command[0])) &&
-           !command[0].ends_with(".sh") && std::all_of(command.begin() + 1, command.end(), is_session_option);
-}
-
-bool rank_lost_a_peer(const Story& story)
-{
-    return find_line(story, "occurred in Socket closed").has_value();
 }
 
 std::string Failure::program() const
@@ -272,9 +124,7 @@ std::vector<Failure> find_failures(const Story& story)
 {
     std::vector<Failure> failures;
     for (const Record* record : story.records)
-        for (const Task& task : record->tasks)
-            if (task.end && task.end->failed() && !was_stopped_by_slurm(*record, *task.end))
-                failures.push_back(trace_down(story, *record, task));
+        add_failures(story, *record, failures);
     sort_by_time(failures);
     return failures;
 }
@@ -294,11 +144,26 @@ std::optional<Failure> first_in_step(const Story& story, std::string_view step)
     return first;
 }
 
+std::optional<Failure> failure_elsewhere_behind(const Story& story, const Stop& stop)
+{
+    std::vector<Failure> failures;
+    if (stop.kind == Kind::cancel_requested && stop.at)
+        for (const Record* record : story.step_elsewhere(stop.step))
+            add_failures(story, *record, failures);
+    std::erase_if(failures, [&](const Failure& failure) {
+        const Seconds ended = story.timeline.at(*failure.record, failure.task->end->at);
+        return ended > *stop.at + same_moment || ended < *stop.at - launcher_reaction;
+    });
+    sort_by_time(failures);
+    return failures.empty() ? std::nullopt : std::optional(failures.front());
+}
+
 const Death* launcher_death(const Story& story, const Record& record)
 {
-    if (story.batch() && record.launch && record.launch->parent_step == "batch")
+    const Launch* launch = story.launch_of(record);
+    if (story.batch() && launch && launch->parent_step == "batch")
         for (const Death& death : story.batch()->deaths)
-            if (death.pid == record.launch->pid)
+            if (death.pid == launch->pid)
                 return &death;
     return nullptr;
 }
@@ -368,67 +233,6 @@ std::optional<Failure> step_before_cleanup(const Story& story, const Failure& cl
         return found;
     }
     return std::nullopt;
-}
-
-std::vector<Failure> find_casualties(const Story& story)
-{
-    std::vector<Failure> casualties;
-    for (const Record* record : story.records)
-        for (const Death& death : record->deaths) {
-            const Task* task = task_of(*record, death);
-            const bool terminated =
-                death.end.signal == SIGTERM && death.signal && death.signal->origin == Origin::outside;
-            if (task && !death.is_task && (is_violent(death) || terminated) && !is_deliberate(death, *task) &&
-                !was_stopped_by_slurm(*record, death.end))
-                casualties.push_back(
-                    {record, task, nullptr, &death, story.timeline.at(*record, death.end.at), true});
-        }
-    sort_by_time(casualties);
-    return casualties;
-}
-
-std::optional<Failure> ignored_failure(const Story& story)
-{
-    if (!story.script_succeeded() || story.records.front() != story.batch())
-        return std::nullopt;
-    const Record& batch = *story.batch();
-    const Task& script = batch.tasks.front();
-    for (const Death& death : batch.deaths) {
-        const bool is_last = death.parent == script.pid && death.end.at <= story.script_end() &&
-                             story.script_end() - death.end.at <= script_reaction;
-        // srun's steps speak for themselves, and a program may end in any way once it is told to.
-        if (!is_last || death.end.code == 0 || death.signal || death.program == "srun")
-            continue;
-        if (death.end.code == 127 ? !hid_missing_command(story) : !is_system_tool(batch, death))
-            return Failure{&batch, &script, nullptr, &death, story.timeline.at(batch, death.end.at), true};
-    }
-    return std::nullopt;
-}
-
-std::optional<Failure> casualty_behind(const Story& story, const Failure& failure)
-{
-    if (severity(failure) == 3)
-        return std::nullopt;
-    for (const Failure& casualty : find_casualties(story)) {
-        const Record& record = *casualty.record;
-        const Death& death = *casualty.child;
-        const bool under_script =
-            is_shell(parent_name(record, last_to_pass_on(record, death), *casualty.task));
-        const bool script_meant_it = is_shell(parent_name(record, death, *casualty.task)) && death.signal &&
-                                     death.signal->origin == Origin::job;
-        const Seconds gap = failure.at - casualty.at;
-        // make lets its other commands finish, however long they take.
-        const bool waits_for_others =
-            contains(Strings{"make", "gmake", "ninja"}, failure.program()) && ran_under(casualty, failure);
-        // Its step must have lasted: one that ended well long before has nothing to do with this.
-        const bool related = failure.at - story.timeline.at(record, record.elapsed) <= 10 * same_moment;
-        if (&death != failure.child && !script_meant_it && related &&
-            gap >= (&record == failure.record ? 0 : -same_moment) &&
-            (gap <= (under_script ? script_reaction : program_reaction) || waits_for_others))
-            return casualty;
-    }
-    const auto peer = lost_peer_behind(story, failure);
-    return peer ? peer : remote_exit_behind(story, failure);
 }
 
 } // namespace swhy

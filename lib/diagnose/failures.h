@@ -5,18 +5,16 @@
 
 namespace swhy {
 
-bool is_fault_signal(int signal);
-// What mpirun starts through srun, to start the ranks.
-bool is_mpi_daemon(std::string_view program);
-// Such as grep or diff, whose exit code is an answer. srun's is that of its tasks.
-bool is_system_tool(const Record& record, const Death& death);
-// What a script's trap runs, to save its results or clear up.
-bool is_cleanup_tool(std::string_view program);
+// How soon each reacts to the failure of what it runs.
+inline constexpr Seconds script_reaction = 0.8;
+inline constexpr Seconds launcher_reaction = 5;
 
-// A shell that reads what is typed, as with `srun --pty bash`.
-bool is_shell_session(const Record& record);
-// The log has Open MPI's report of a rank whose peer went away.
-bool rank_lost_a_peer(const Story& story);
+bool is_fault_signal(int signal);
+// Shells report a signal as 128 + N, and Python as -N.
+bool passes_on(const Ending& child, const Ending& parent);
+// When a rank crashes, its peers abort or exit in the same moment; never the other way round.
+int severity(const Failure& failure);
+void sort_by_time(std::vector<Failure>& failures);
 
 // Every task that ended badly of its own accord, earliest first, each traced down to the child that caused
 // it.
@@ -24,6 +22,9 @@ std::vector<Failure> find_failures(const Story& story);
 
 // The failure to explain among those of one step, if it has any.
 std::optional<Failure> first_in_step(const Story& story, std::string_view step);
+
+// The task of a shared step that failed in another part, just before this part's tasks were stopped.
+std::optional<Failure> failure_elsewhere_behind(const Story& story, const Stop& stop);
 
 // The script passed on the failure of an srun's tasks, and no record of that step is at hand.
 bool lacks_failed_step(const Story& story);
@@ -33,15 +34,6 @@ std::string step_behind(const Story& story, const Failure& script);
 
 // The step that failed just before a trap's `srun rm` did.
 std::optional<Failure> step_before_cleanup(const Story& story, const Failure& cleanup);
-
-// Processes below the tasks that crashed or were killed, other than by their own parent, earliest first.
-std::vector<Failure> find_casualties(const Story& story);
-
-// A death that came before a plain exit, and likely led to it.
-std::optional<Failure> casualty_behind(const Story& story, const Failure& failure);
-
-// A program that failed at the very end of a script that exited with 0, as in `python3 x.py; echo done`.
-std::optional<Failure> ignored_failure(const Story& story);
 
 // The tracer's view of the end of the srun that ran this record's step, or null.
 const Death* launcher_death(const Story& story, const Record& record);

@@ -5,6 +5,7 @@
 #include "diagnose/failures.h"
 #include "diagnose/log_ending.h"
 #include "diagnose/log_line.h"
+#include "diagnose/programs.h"
 
 #include <algorithm>
 #include <functional>
@@ -17,6 +18,7 @@ bool only_passes_on(const std::string& line)
 {
     const std::string text = lower(line);
     return is_frame(line) || tells_of_mpi_abort(line) ||
+           (author_of(line) == Author::srun && contains_any(text, {": task ", ": tasks "})) ||
            (text.starts_with("make") && contains(text, "] error ")) ||
            (contains(text, ": line ") && contains_any(text, {" aborted  ", " killed  "})) ||
            contains_any(text, {"childfailederror", "error_file:", "end of error message", "with errorcode",

@@ -1,10 +1,13 @@
 #include "diagnose/stall.h"
 
 #include "base/format.h"
-#include "diagnose/failures.h"
+#include "diagnose/casualties.h"
+#include "diagnose/step_queue.h"
+#include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace swhy {
@@ -25,7 +28,7 @@ Seconds last_progress(const Record& record)
 {
     const auto& samples = record.activity.samples;
     // A step that came to its end has achieved something.
-    if (record.phase == Phase::ended && is_healthy(record) && !record.is_batch())
+    if (ended_well(record) && !record.is_batch())
         return record.elapsed;
     for (std::size_t index = samples.size(); index-- > 0;) {
         const Sample& now = samples[index];
@@ -53,18 +56,13 @@ int significance(Wait wait)
 
 void find_culprit(const Story& story, const std::vector<const Record*>& alive, Stall& stall)
 {
-    std::set<std::int32_t> launchers;
-    for (const Record* record : story.with_other_parts())
-        if (record->launch)
-            launchers.insert(record->launch->pid);
     constexpr int above_all = 100;
     int best = -2;
     for (const Record* record : alive)
         for (const ProcessState& process : record->activity.processes) {
-            // An srun has a child of the same name. One that got its step only waits for that step.
+            // An srun that got its step only waits for that step.
             const bool is_srun = process.program == "srun";
-            const bool denied = is_srun && !launchers.contains(process.pid) &&
-                                !launchers.contains(process.parent) && process.wait != Wait::pipe;
+            const bool denied = waits_for_step(story, *record, process);
             const int rank = denied ? above_all : is_srun ? -1 : significance(process.wait);
             if (rank > best) {
                 best = rank;
@@ -130,6 +128,35 @@ Seconds suspended_since(const Story& story, Seconds moment)
     return longest;
 }
 
+std::optional<Failure> death_behind_stall(const Story& story)
+{
+    constexpr Seconds near = 25;
+    for (const Failure& failure : story.failures) {
+        const auto step = story.step_in_all_parts(failure.record->key.step);
+        const bool step_hung = std::any_of(step.begin(), step.end(), [&](const Record* record) {
+            return story.running ? record->phase == Phase::running : stopped_at(*record).has_value();
+        });
+        if (step_hung && failure.at < story.stall->since + near &&
+            failure.at + near / 2 < story.stall->since + story.stall->duration) {
+            Failure found = failure;
+            found.inferred = true;
+            return found;
+        }
+    }
+    for (const Failure& casualty : find_casualties(story)) {
+        // Its parent still waits, and for something other than a timer or a later child.
+        const auto& processes = casualty.record->activity.processes;
+        const auto waits_for_it = [&](const ProcessState& process) {
+            return process.pid == casualty.child->parent && process.wait != Wait::child &&
+                   process.wait != Wait::timer;
+        };
+        if (std::abs(casualty.at - story.stall->since) <= near &&
+            std::any_of(processes.begin(), processes.end(), waits_for_it))
+            return casualty;
+    }
+    return std::nullopt;
+}
+
 Story story_of_step(const Story& story, const Stop& stop)
 {
     Story narrowed = story;
@@ -150,6 +177,12 @@ std::optional<Stall> find_stall(const Story& story)
             end = std::max(end, story.timeline.at(*record, record->activity.seen_at));
         stall.since = std::max(stall.since, story.timeline.at(*record, last_progress(*record)));
     }
+    // Steps report at different times, and one that worked when last seen may be working still.
+    for (const Record* record : records)
+        if (const auto& samples = record->activity.samples;
+            story.running && record->phase == Phase::running && !samples.empty() &&
+            last_progress(*record) == samples.back().at)
+            end = std::min(end, story.timeline.at(*record, samples.back().at));
     std::vector<const Record*> alive;
     for (const Record* record : records)
         if (record->phase == Phase::running ||

@@ -219,11 +219,11 @@ void recognize_polled_kill(const Story& story, std::optional<Stop>& stop)
 bool waited_out(const Story& story, const std::vector<const Record*>& step, Seconds stop_time)
 {
     std::optional<Seconds> first_end;
-    for (const Record* record : step)
+    for (const Record* record : story.step_in_all_parts(step.front()->key.step))
         for (const Task& task : record->tasks)
             if (task.end && !was_stopped_by_slurm(*record, *task.end))
                 first_end = std::min(first_end.value_or(stop_time), story.timeline.at(*record, task.end->at));
-    const auto& launch = step.front()->launch;
+    const Launch* launch = story.launch_of(*step.front());
     if (!launch || launch->wait.value_or(0) == 0)
         return first_end && find_line(story, "srun: First task exited");
     // In a wide step, the node of a task that ended well leaves no record.
@@ -243,17 +243,15 @@ std::optional<Stop> stop_of_step(const Story& story, const std::vector<const Rec
         }
     if (!at || first_in_step(story, id))
         return std::nullopt;
+    const Launch* launch = story.launch_of(*step.front());
     if (waited_out(story, step, *at))
         return Stop{Kind::cancel_wait_expired,
-                    step.front()->launch && step.front()->launch->wait ? Confidence::confirmed
-                                                                       : Confidence::likely,
-                    id, at};
+                    launch && launch->wait ? Confidence::confirmed : Confidence::likely, id, at};
 
     std::optional<Stop> stop;
     if (signal)
         stop = Stop{Kind::cancel_requested, Confidence::likely, id, at,
                     format("Slurm sent {} to the tasks of step {}.", signal_name(signal->number), id)};
-    const auto& launch = step.front()->launch;
     if (stop && launch && launch->time_limit && step.front()->elapsed >= *launch->time_limit - 1)
         stop = Stop{Kind::timeout_busy, Confidence::likely, id, at,
                     format("Step {} had run for as long as its --time allows.", id)};

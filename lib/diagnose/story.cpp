@@ -1,5 +1,6 @@
 #include "diagnose/story.h"
 
+#include "diagnose/casualties.h"
 #include "diagnose/failures.h"
 #include "diagnose/log_ending.h"
 #include "diagnose/stall.h"
@@ -7,7 +8,6 @@
 #include "record/names.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace swhy {
 namespace {
@@ -120,7 +120,8 @@ void settle_batch_job(Story& story)
         return;
     }
     for (const Stop& stop : story.step_stops)
-        if (!story.stop && stop.kind == Kind::cancel_requested && !stopped_on_purpose(story, stop))
+        if (!story.stop && stop.kind == Kind::cancel_requested && !stopped_on_purpose(story, stop) &&
+            !failure_elsewhere_behind(story, stop))
             story.stop = stop;
 }
 
@@ -130,36 +131,6 @@ bool failed_by_hearsay(const Story& story)
     if (const SlurmJob* job = story.slurm())
         return job->state == "FAILED" || job->state == "OUT_OF_MEMORY";
     return story.records.empty() && log_ends_in_failure(story);
-}
-
-// A job that hangs after one of its processes has died runs into its time limit because of that death.
-std::optional<Failure> death_behind_stall(const Story& story)
-{
-    constexpr Seconds near = 25;
-    for (const Failure& failure : story.failures) {
-        auto step = story.step(failure.record->key.step);
-        std::ranges::copy(story.step_elsewhere(failure.record->key.step), std::back_inserter(step));
-        const bool step_hung = std::any_of(
-            step.begin(), step.end(), [](const Record* record) { return stopped_at(*record).has_value(); });
-        if (step_hung && failure.at < story.stall->since + near &&
-            failure.at + near / 2 < story.stall->since + story.stall->duration) {
-            Failure found = failure;
-            found.inferred = true;
-            return found;
-        }
-    }
-    for (const Failure& casualty : find_casualties(story)) {
-        // Its parent still waits, and for something other than a timer or a later child.
-        const auto& processes = casualty.record->activity.processes;
-        const auto waits_for_it = [&](const ProcessState& process) {
-            return process.pid == casualty.child->parent && process.wait != Wait::child &&
-                   process.wait != Wait::timer;
-        };
-        if (std::abs(casualty.at - story.stall->since) <= near &&
-            std::any_of(processes.begin(), processes.end(), waits_for_it))
-            return casualty;
-    }
-    return std::nullopt;
 }
 
 // One part can time out or be cancelled alone. What the others did after that says nothing of it.
@@ -274,6 +245,24 @@ std::vector<const Record*> Story::step_elsewhere(std::string_view id) const
     if (!own.empty())
         std::ranges::copy_if(other_parts, std::back_inserter(found), is_shared);
     return found;
+}
+
+std::vector<const Record*> Story::step_in_all_parts(std::string_view id) const
+{
+    std::vector<const Record*> all = step(id);
+    std::ranges::copy(step_elsewhere(id), std::back_inserter(all));
+    return all;
+}
+
+const Launch* Story::launch_of(const Record& record) const
+{
+    if (record.launch)
+        return &*record.launch;
+    if (!other_parts.empty())
+        for (const Record* other : step_elsewhere(record.key.step))
+            if (other->launch)
+                return &*other->launch;
+    return nullptr;
 }
 
 bool Story::script_succeeded() const

@@ -78,6 +78,9 @@ struct Story {
     std::vector<const Record*> with_other_parts() const;
     // The records that other parts have of this step of ours: `srun a : b`.
     std::vector<const Record*> step_elsewhere(std::string_view id) const;
+    std::vector<const Record*> step_in_all_parts(std::string_view id) const;
+    // What srun said of this record's step, to whichever part; or null.
+    const Launch* launch_of(const Record& record) const;
     bool script_succeeded() const;
     // The script's record, if it ran in another part; else null.
     const Record* script_elsewhere() const;

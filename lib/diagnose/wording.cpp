@@ -2,7 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
-#include "diagnose/failures.h"
+#include "diagnose/programs.h"
 #include "diagnose/stops.h"
 
 #include <algorithm>

@@ -249,7 +249,8 @@ Start trace_start(const Strings& command, const Environment& environment, const 
                 blocked(name, ENOENT, format("{} is not on PATH", name),
                         format("No folder of PATH has {}{}.", name,
                                script.empty() ? "" : format(", which the #! line of {} names", script)),
-                        "Load its module or environment, or give its full path on a shared filesystem.");
+                        "Check its spelling, load its module or environment, or give its full path on a "
+                        "shared filesystem.");
             break;
         }
         if ((start.obstacle = check_access(path, script)))

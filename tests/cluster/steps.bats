@@ -182,3 +182,21 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     JOB=${jobs[0]}
     assert_cause task.crash n2
 }
+
+@test "an srun that is cancelled, by nobody known, is told that a closed terminal does that" {
+    alice 'exec srun sh -c "echo \$SLURM_JOB_ID >id; exec sleep 99"' &>/dev/null &
+    eventually 20 test -s id
+    JOB=$(<id)
+    alice scancel "$JOB"
+    wait $! || true
+    wait_job
+    assert_cause_names 'A terminal that closes ends its srun too'
+}
+
+@test "a task that died in a step that still runs is named by what it had become" {
+    submit -N1 -n2 'srun sh -c "[ \$SLURM_PROCID = 0 ] && exec sleep 99; exec crash segv"'
+    eventually 30 assert_verdict '.warnings[0].summary | startswith("crash crashed")'
+    assert_equal "$(verdict '.warnings[0].advice[]')" "\`swhy $JOB.0\` says more."
+    assert_matches "$(verdict '.cause.advice + .warnings[0].advice' "$JOB.0")" 'For a backtrace'
+    eventually 60 assert_verdict '.warnings[0] | .summary == "stalled since crash failed on \(.node)" and (.advice[0] | test("scancel"))'
+}

@@ -605,3 +605,55 @@ TEST(a_script_that_ends_with_its_waiting_srun_before_slurms_signal_was_still_sto
     evidence.slurm = SlurmJob{.state = "FAILED", .exit_code = 1};
     EXPECT_EQ(cause_of(evidence).kind, Kind::task_exit);
 }
+
+TEST(a_job_that_works_until_its_limit_is_told_of_sruns_that_waited_long)
+{
+    const auto with_srun = [](Seconds waited, bool has_step) {
+        Evidence evidence = evidence_of("time-limit-while-working");
+        Activity& seen = record_of(evidence, "batch").activity;
+        seen.processes.push_back(
+            {.pid = 9, .program = "srun", .wait = Wait::events, .last_cpu = seen.seen_at - waited});
+        if (has_step)
+            seen.processes.push_back({.pid = 10, .parent = 9, .program = "srun", .wait = Wait::pipe});
+        const Finding cause = cause_of(evidence);
+        EXPECT(cause.kind == Kind::timeout_busy);
+        return join(cause.evidence, " ");
+    };
+    EXPECT_HAS(with_srun(40, false), "1 srun had waited 40 s for Slurm to start its step");
+    EXPECT(!contains(with_srun(1, false), "waited"));
+    EXPECT(!contains(with_srun(40, true), "waited"));
+}
+
+TEST(a_signal_from_the_kernel_is_traced_to_the_terminal)
+{
+    for (const auto& [number, meaning] :
+         {std::pair(SIGINT, "Ctrl-C"), {SIGHUP, "terminal that was closed"}}) {
+        Evidence evidence = evidence_of("killed-from-outside");
+        for (Record& record : evidence.records) {
+            for (Task& task : record.tasks)
+                if (task.end && task.end->failed())
+                    task.end = Ending{.at = task.end->at, .signal = number};
+            for (Death& death : record.deaths) {
+                death.end = {.at = death.end.at, .signal = number};
+                death.signal = Signal{.at = death.end.at, .number = number, .origin = Origin::kernel};
+            }
+        }
+        EXPECT_HAS(join(cause_of(evidence).evidence, " "), meaning);
+    }
+}
+
+TEST(a_step_at_work_is_not_stalled_because_the_script_has_reported_since)
+{
+    const auto job_with = [](Seconds busy_share) {
+        Evidence evidence = without_records("RUNNING", 0, 0);
+        for (const auto& [step, seen, share] : {std::tuple("batch", 88.0, 0.0), {"0", 52.0, busy_share}}) {
+            Record& record =
+                evidence.records.emplace_back(Record{.key = {.job = 7, .step = step, .node = "n1"}});
+            record.activity = {.samples = {{.at = seen, .cpu = seen * share}}, .seen_at = seen};
+            record.elapsed = seen;
+        }
+        return evidence;
+    };
+    EXPECT(verdict_of(job_with(1)).warnings.empty());
+    EXPECT(verdict_of(job_with(0)).warnings.at(0).kind == Kind::timeout_stalled);
+}

@@ -295,6 +295,11 @@ TEST(a_log_that_cannot_be_used_is_said_to_be_missing)
     EXPECT_HAS(missing_with(scratch.path("deleted")), "is gone");
     EXPECT_HAS(missing_with(scratch.path("fifo")), "not a regular file");
     EXPECT_HAS(missing_with(scratch.write("out.log", "of a later job")), "after the job had ended");
+
+    Evidence starting{.owner = geteuid(),
+                      .slurm = SlurmJob{.state = "RUNNING", .output = scratch.path("soon")}};
+    read_logs(starting);
+    EXPECT_HAS(join(starting.missing, "\n"), "is not made yet");
 }
 
 TEST(a_job_s_text_cannot_add_a_line_to_the_journal)

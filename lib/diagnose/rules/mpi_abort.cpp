@@ -41,7 +41,7 @@ std::optional<Finding> aborted_in_silence(const Story& story, const Stop& stop)
     if (stop.kind != Kind::cancel_requested || !stop.at)
         return std::nullopt;
     for (const Record* record : story.step(stop.step)) {
-        if (!record->launch || !record->launch->mpi.starts_with("pmix"))
+        if (const Launch* launch = story.launch_of(*record); !launch || !launch->mpi.starts_with("pmix"))
             continue;
         const auto signalled = stopped_at(*record);
         for (const Task& task : record->tasks) {

@@ -3,8 +3,8 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
-#include "diagnose/failures.h"
 #include "diagnose/log_ending.h"
+#include "diagnose/programs.h"
 #include "diagnose/rules/network_clues.h"
 #include "diagnose/wording.h"
 #include "net/address.h"

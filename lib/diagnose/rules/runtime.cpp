@@ -39,11 +39,12 @@ bool succeeded(const Record& record)
                        [](const Task& task) { return task.end && !task.end->failed(); });
 }
 
-// Makes a statement about hosts the cause of the story's first failure.
-Finding as_cause(const Story& story, Finding statement, Confidence confidence)
+// Makes a statement about hosts the cause of a failure, where one is known.
+Finding as_cause(const std::optional<Failure>& failure, Finding statement, Confidence confidence)
 {
-    Finding cause = finding_for(story, statement.kind, confidence, std::move(statement.summary));
-    if (!story.first) {
+    Finding cause = failure ? finding_of(*failure, statement.kind, confidence, std::move(statement.summary))
+                            : Finding{statement.kind, confidence, std::move(statement.summary)};
+    if (!failure) {
         cause.step = std::move(statement.step);
         cause.node = std::move(statement.node);
     }
@@ -104,7 +105,7 @@ Finding from_obstacle(const Story& story, const Failure& failure, const Obstacle
         else if (started && obstacles.empty() && (obstacle.direct || succeeded(*record)))
             clear.push_back(record->key.node);
     }
-    Finding cause = as_cause(story, runtime::describe_obstacle(obstacle, stopped, clear), confidence);
+    Finding cause = as_cause(failure, runtime::describe_obstacle(obstacle, stopped, clear), confidence);
     cause.process = base_name(obstacle.program);
     return cause;
 }
@@ -272,6 +273,14 @@ std::optional<Finding> cannot_start(const Story& story)
     return cause ? cause : from_complaint(story);
 }
 
+std::optional<Finding> proven_obstacle(const Story& story, const Failure& failure)
+{
+    for (const Obstacle& obstacle : failure.record->runtime.obstacles)
+        if (weigh(story, failure, obstacle) == Confidence::confirmed)
+            return from_obstacle(story, failure, obstacle, Confidence::confirmed);
+    return std::nullopt;
+}
+
 std::optional<Finding> wrong_mpi(const Story& story)
 {
     const LogMatch* line = story.match(Kind::runtime_mpi);
@@ -285,7 +294,7 @@ std::optional<Finding> wrong_mpi(const Story& story)
             std::none_of(step.begin(), step.end(), [](auto* r) { return succeeded(*r); });
         if (!line && !all_gave_up)
             return std::nullopt;
-        Finding cause = as_cause(story, runtime::describe_mislaunch(*mpi),
+        Finding cause = as_cause(story.first, runtime::describe_mislaunch(*mpi),
                                  line ? Confidence::confirmed : Confidence::likely);
         cause.evidence.push_back(line ? line->quote() : failure_sentence(*story.first));
         return cause;
@@ -350,7 +359,7 @@ std::optional<Finding> version_mismatch(const Story& story)
         const std::string harm = story.first ? harm_in_endings(story, *story.first, difference) : "";
         if (!line && harm.empty())
             continue;
-        Finding cause = as_cause(story, runtime::describe_difference(difference), Confidence::likely);
+        Finding cause = as_cause(story.first, runtime::describe_difference(difference), Confidence::likely);
         if (line)
             cause.evidence.push_back(line->quote());
         if (!harm.empty())

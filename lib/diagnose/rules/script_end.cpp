@@ -1,6 +1,7 @@
 // A script that ends while its work still runs in the background.
 #include "base/format.h"
 #include "diagnose/rules/rules.h"
+#include "diagnose/step_queue.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 #include "record/names.h"
@@ -20,7 +21,8 @@ bool was_seen_only_dead(const Record& batch, const Leftover& process)
 bool launched_a_step(const Story& story, const Leftover& srun)
 {
     return std::any_of(story.records.begin(), story.records.end(), [&](const Record* record) {
-        return record->launch && record->launch->pid == srun.pid;
+        const Launch* launch = story.launch_of(*record);
+        return launch && launch->pid == srun.pid;
     });
 }
 
@@ -29,7 +31,8 @@ bool launched_a_step(const Story& story, const Leftover& srun)
 std::optional<Finding> script_ended_early(const Story& story)
 {
     const Record* batch = story.batch();
-    if (!batch)
+    const auto ran_to_its_end = [](const Record* step) { return ended_well(*step); };
+    if (!batch || (story.evidence.is_of_one_step() && std::ranges::all_of(story.records, ran_to_its_end)))
         return std::nullopt;
     const bool cancels_its_steps = ran_program(*batch, "scancel");
     // An srun has a child of the same name, which no signal is ever sent to.
@@ -67,8 +70,9 @@ std::optional<Finding> script_ended_early(const Story& story)
     cause.evidence.push_back(format("The script reached its end after {}, while {} still ran in the "
                                     "background. Slurm then ended the job, and all that was left of it.",
                                     format_duration(story.script_end()), join_and(left)));
+    note_abandoned_sruns(story, *batch, cause);
     cause.advice.emplace_back(
-        "Put `wait` at the end of the script. A trap that exits must first stop that work, and wait for it.");
+        "Put `wait` at the end of the script. If it exits in a trap, stop that work there, and wait for it.");
     return cause;
 }
 

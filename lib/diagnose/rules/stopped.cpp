@@ -1,6 +1,7 @@
 // Jobs and steps that Slurm ended, and who or what made it do so.
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/casualties.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
 #include "diagnose/log_ending.h"
@@ -8,6 +9,7 @@
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stall.h"
+#include "diagnose/step_queue.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 #include "record/names.h"
@@ -38,8 +40,13 @@ void add_what_came_before(const Story& story, const Stop& stop, Finding& cause)
         cause.advice.insert(cause.advice.end(), connections.front().advice.begin(),
                             connections.front().advice.end());
     }
-    else if (story.stall)
+    else if (story.stall) {
         cause.evidence.push_back(stall_sentence(story, *story.stall));
+        if (story.stall->step_denied)
+            std::ranges::move(describe_stall(story).advice, std::back_inserter(cause.advice));
+    }
+    else if (stop.step.empty())
+        note_waiting_steps(story, cause);
     std::vector<Failure> earlier = story.failures.empty() ? find_casualties(story) : story.failures;
     if (!earlier.empty() && earlier.front().at < stop.at.value_or(0) - 0.5 &&
         !(story.stall && !story.stall->dead_peer.empty()))
@@ -93,7 +100,7 @@ Canceller find_canceller(const Story& story, const Stop& stop)
         return named(*job->cancelled_by, job->cancelled_by_name);
     for (const SlurmStep& step : job->steps)
         if (step.step == stop.step && step.cancelled_by)
-            return named(*step.cancelled_by, "");
+            return named(*step.cancelled_by, step.cancelled_by_name);
     return {};
 }
 
@@ -166,8 +173,22 @@ std::optional<Finding> ended_with_script(const Story& story, const Stop& stop)
     return cause;
 }
 
+std::optional<Finding> stopped_for_another_part(const Story& story, const Stop& stop)
+{
+    const auto failure = failure_elsewhere_behind(story, stop);
+    if (!failure)
+        return std::nullopt;
+    Finding cause = finding_of(story, stop, stop.kind,
+                               format("step {} was stopped after {} failed on {}", stop.step,
+                                      failure->program(), failure->record->key.node));
+    cause.evidence.push_back("In another part, " + failure_sentence(*failure));
+    return cause;
+}
+
 Finding requested(const Story& story, const Stop& stop)
 {
+    if (auto cause = stopped_for_another_part(story, stop))
+        return std::move(*cause);
     if (auto cause = ended_with_script(story, stop))
         return std::move(*cause);
     if (missed_its_deadline(story))
@@ -274,15 +295,20 @@ Finding wait_expired(const Story& story, const Stop& stop)
     Finding cause = finding_of(story, stop, Kind::cancel_wait_expired,
                                "srun --wait ended the tasks that were still running");
     std::optional<Failure> first;
-    for (const Record* record : story.step(stop.step))
+    for (const Record* record : story.step_in_all_parts(stop.step))
         for (const Task& task : record->tasks)
             if (task.end && (!first || story.timeline.at(*record, task.end->at) < first->at))
                 first = Failure{record, &task, nullptr, nullptr, story.timeline.at(*record, task.end->at)};
     if (first)
         cause.evidence.push_back(format("{} srun killed the rest {} later.", failure_sentence(*first),
                                         format_duration(stop.at.value_or(0) - first->at)));
-    cause.advice.emplace_back("If the tasks are meant to end at different times, use --wait=0. If not, find "
-                              "out why that one ended early.");
+    if (first && first->ending().failed() && std::ranges::count(story.other_parts, first->record) > 0)
+        cause.advice.push_back(format("That task ran in another part. `swhy {}` tells why it failed.",
+                                      first->record->key.het_job.value_or(first->record->key.job)));
+    else
+        cause.advice.emplace_back(
+            "If the tasks are meant to end at different times, use --wait=0. If not, find "
+            "out why that one ended early.");
     return cause;
 }
 
@@ -301,7 +327,8 @@ void add_fate_since(const Story& story, Finding& cause)
     }
     else if (job->state == "PENDING" && contains(lower(job->reason), "held")) {
         cause.summary += ", and now on hold";
-        cause.advice = {format("It waits until somebody runs `scontrol release {}`.", story.evidence.job)};
+        cause.advice = {
+            format("It waits until somebody runs `scontrol release {}`.", story.evidence.whole_job())};
     }
     else if (job->state == "PENDING" && cause.kind != Kind::cancel_requeued)
         cause.advice = {"It is back in the queue, and starts again from the top of its script."};

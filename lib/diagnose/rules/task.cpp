@@ -1,8 +1,11 @@
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/casualties.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
+#include "diagnose/programs.h"
 #include "diagnose/rules/rules.h"
+#include "diagnose/step_queue.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
@@ -331,6 +334,8 @@ Finding nothing_found(const Story& story)
                 format("It has run for {} on {}.", format_duration(*job->elapsed), job->nodes));
         if (!job)
             cause.evidence.emplace_back("That is what its last records say; Slurm gave no answer about it.");
+        if (!story.stall)
+            note_waiting_steps(story, cause);
         return cause;
     }
     const auto unfinished = [](const Record* record) {

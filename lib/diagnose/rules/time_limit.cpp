@@ -2,6 +2,7 @@
 #include "base/format.h"
 #include "diagnose/ceiling.h"
 #include "diagnose/rules/rules.h"
+#include "diagnose/step_queue.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
@@ -14,7 +15,7 @@ namespace {
 std::optional<Seconds> time_limit(const Story& story, const Stop& stop)
 {
     if (!stop.step.empty()) {
-        const auto& launch = story.step(stop.step).front()->launch;
+        const Launch* launch = story.launch_of(*story.step(stop.step).front());
         return launch ? launch->time_limit : std::nullopt;
     }
     return job_time_limit(story);
@@ -52,7 +53,8 @@ Strings advice_for_more_time(const Story& story, const Stop& stop, Seconds limit
     const auto own = stop.step.empty() ? place_in(story.evidence, again, again.partition) : std::nullopt;
     const auto ceiling = own ? ceiling_of(Need::time, again, *own) : std::nullopt;
     if (!own || !ceiling || ceiling->size >= wanted)
-        return {format("{}, or save checkpoints. How long it needs is unknown.", time_option(wanted))};
+        return {format("{}{}, or save checkpoints. How long it needs is unknown.",
+                       stop.step.empty() ? "" : "srun ", time_option(wanted))};
 
     Strings advice{is_worth_asking(ceiling->size, had)
                        ? format("{}, the most that {}, or save checkpoints. How long it needs is unknown.",
@@ -91,9 +93,7 @@ Finding describe_stall(const Story& story)
         finding.advice.emplace_back("srun asked for its step while the job was suspended, and waits long "
                                     "before it asks again. Tell an admin.");
     else if (stall.step_denied)
-        finding.advice.emplace_back(
-            "Other steps hold the job's CPUs or memory. Do not start srun under srun; or pass --overlap, or "
-            "give each step its share with --exact and --mem.");
+        finding.advice.push_back(advice_for_denied_srun(story, *stall.record));
     else if (stall.process->wait == Wait::filesystem)
         finding.advice.push_back(
             format("Tell an admin that a filesystem hangs on {}.", stall.record->key.node));
@@ -154,6 +154,7 @@ Finding describe_time_limit(const Story& story, const Stop& stop)
     }
     cause.advice =
         limit ? advice_for_more_time(story, stop, *limit) : Strings{"A longer --time, or save checkpoints."};
+    note_waiting_steps(story, cause);
     return cause;
 }
 

@@ -31,7 +31,8 @@ Finding wait_by_reason(const SlurmJob& job)
     if (reason.starts_with("PartitionTimeLimit"))
         return in_vain(wait_because("it asks for more time than its partition allows"));
     constexpr std::pair<std::string_view, std::string_view> meanings[] = {
-        {"Resources", "it is next in line, and waits for nodes to come free"},
+        // No sign that it is next in line: every heterogeneous job gets this reason, wherever it stands.
+        {"Resources", "it waits for nodes to come free"},
         {"Priority", "jobs with a higher priority are ahead of it"},
         {"Dependency", "it waits for a job that it depends on"},
         {"BeginTime", "its start time has not come yet"},
@@ -81,7 +82,7 @@ void add_particulars(const Evidence& evidence, const SlurmJob& job, Finding& cau
                                       "job's --time must fit within that.",
                                       job.reservation));
     else if (reason == "JobHeldUser")
-        cause.advice.push_back(format("`scontrol release {}` lets it go.", evidence.job));
+        cause.advice.push_back(format("`scontrol release {}` lets it go.", evidence.whole_job()));
     else if (reason.starts_with("Partition") && !job.partition.empty())
         cause.evidence.push_back(
             format("It was sent to {}; `sinfo -s` shows which partitions are up.", job.partition));
@@ -119,7 +120,7 @@ Finding describe_wait(const Story& story, const SlurmJob& job)
         cause.evidence.push_back(format("Its dependency is {}.", job.dependency));
     if (lost_its_dependency(story))
         cause.advice = {dependency_advice(job),
-                        format("`scancel {}` takes it out of the queue.", story.evidence.job)};
+                        format("`scancel {}` takes it out of the queue.", story.evidence.whole_job())};
     return cause;
 }
 

@@ -1,0 +1,20 @@
+// Deaths that no task passed on as its own, and the failures that they led to.
+#pragma once
+
+#include "diagnose/story.h"
+
+namespace swhy {
+
+// The log has Open MPI's report of a rank whose peer went away.
+bool rank_lost_a_peer(const Story& story);
+
+// Processes below the tasks that crashed or were killed, other than by their own parent, earliest first.
+std::vector<Failure> find_casualties(const Story& story);
+
+// A death that came before a plain exit, and likely led to it.
+std::optional<Failure> casualty_behind(const Story& story, const Failure& failure);
+
+// A program that failed at the very end of a script that exited with 0, as in `python3 x.py; echo done`.
+std::optional<Failure> ignored_failure(const Story& story);
+
+} // namespace swhy

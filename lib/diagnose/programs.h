@@ -1,0 +1,18 @@
+// The kinds of program whose ending means something other than it seems to.
+#pragma once
+
+#include "record/record.h"
+
+namespace swhy {
+
+bool is_shell(std::string_view program);
+// A shell that reads what is typed, as with `srun --pty bash`.
+bool is_shell_session(const Record& record);
+// Such as grep or diff, whose exit code is an answer. srun's is that of its tasks.
+bool is_system_tool(const Record& record, const Death& death);
+// What mpirun starts through srun, to start the ranks.
+bool is_mpi_daemon(std::string_view program);
+// What a script's trap runs, to save its results or clear up.
+bool is_cleanup_tool(std::string_view program);
+
+} // namespace swhy
