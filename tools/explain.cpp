@@ -30,16 +30,19 @@ std::string shortened(const std::string& list, std::size_t limit)
     return list.size() <= limit + 4 || comma == std::string::npos ? list : list.substr(0, comma) + ",...";
 }
 
+std::string members_of(const Value& group)
+{
+    return group["indexes"].is_null() ? join(texts_of(group["jobs"]), ",") : group["indexes"].text();
+}
+
 void print_groups(const Call& call, const Value& groups, bool table_only)
 {
     constexpr std::size_t most_rows = 12;
     Table table = group_table(!groups.items()[0]["indexes"].is_null());
     for (const Value& group : groups.items()) {
-        const std::string members =
-            group["indexes"].is_null() ? join(texts_of(group["jobs"]), ",") : group["indexes"].text();
         const std::size_t limit = table_only ? SIZE_MAX - 4 : 18;
         if (table_only || table.rows.size() < most_rows || group["kind"].text() == "none")
-            table.rows.push_back({plain(group["count"]), shortened(members, limit),
+            table.rows.push_back({plain(group["count"]), shortened(members_of(group), limit),
                                   shortened(group["nodes"].text(), limit), group["summary"].text(),
                                   group["kind"].text(), group["confidence"].text(), group["example"].text()});
     }
@@ -66,7 +69,8 @@ void print_notes(const Value& answer, const Value& cause)
     for (const Value& group : answer["groups"].items())
         for (const std::string& pattern : texts_of(group["patterns"]))
             if (&group != answer["groups"].items().data())
-                labelled("Also", format("{}. {}", group["summary"].text(), pattern));
+                labelled("Also", format("{}: {}. {}", shortened(members_of(group), 40),
+                                        group["summary"].text(), pattern));
     labelled_list("Try", texts_of(cause["advice"]), Style::green);
     // On one line however long, so that it can be copied.
     if (const std::string& rerun = answer["rerun"].text(); rerun.size() > 2000)
@@ -81,8 +85,11 @@ void print_notes(const Value& answer, const Value& cause)
             continue;
         Strings parts{as_sentence(warning["summary"].text())};
         for (const Value* list : {&warning["evidence"], &warning["advice"]})
-            if (!list->items().empty())
+            if (!list->items().empty()) {
+                // A line of the log may lack a full stop.
+                parts.back() = as_sentence(parts.back());
                 parts.push_back(list->items()[0].text());
+            }
         labelled("Note", join(parts, " "), Style::yellow);
     }
     if (const std::string& says = answer["slurm_says"].text(); !says.empty())

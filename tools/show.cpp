@@ -315,9 +315,9 @@ void print_facts(const Value& answer, bool all)
                  submission["driver"].text().empty() ? host
                                                      : format("{} on {}", submission["driver"].text(), host),
                  Style::plain);
-    print_fact(records, "Command", [](const Value& record) {
-        return Strings{record["key"]["step"].text() == "batch" ? "" : command_of(record)};
-    });
+    const auto is_script = [](const Value& record) { return record["key"]["step"].text() == "batch"; };
+    print_fact(records, std::ranges::any_of(records.items(), is_script) ? "Steps ran" : "Command",
+               [&](const Value& record) { return Strings{is_script(record) ? "" : command_of(record)}; });
     print_fact(records, "Folder", [](const Value& record) { return Strings{record["work_dir"].text()}; });
     print_fact(records, "Output", [](const Value& record) {
         return Strings{record["output"].text(), record["error_output"].text()};

@@ -23,12 +23,16 @@ std::string summary_in_brief(const Value& job)
         return job["cause"]["summary"].text();
     const std::int64_t alike = groups[0]["count"].integer().value_or(0);
     std::int64_t failures = 0;
-    for (const Value& group : groups)
-        if (went_wrong(group) && group["kind"].text() != "cancel.requested")
-            failures += group["count"].integer().value_or(0);
+    std::int64_t tasks = 0;
+    for (const Value& group : groups) {
+        const std::int64_t count = group["count"].integer().value_or(0);
+        tasks += count;
+        if (!contains(Strings{"none", "cancel.requested", "cancel.requeued"}, group["kind"].text()))
+            failures += count;
+    }
     return format("{}: {}",
                   alike < failures ? format("{} of {} failures", alike, failures)
-                                   : format_count(alike, "task"),
+                                   : format("{} of {} tasks", alike, tasks),
                   groups[0]["summary"].text());
 }
 

@@ -7,6 +7,8 @@
 
 namespace swhy::query {
 
+constexpr std::size_t most_named = 40;
+
 void Bunches::add(const std::string& key, const Finding& finding, const Outcome& outcome)
 {
     const auto [place, is_new] = places_.try_emplace(key, list.size());
@@ -66,6 +68,35 @@ std::string without_nodes(const Finding& finding, const std::string& job_nodes)
             text += format("{}its node{}", text.empty() ? "" : " ", punctuation);
     }
     return text;
+}
+
+std::vector<std::uint32_t> indexes_of(const Outcomes& members)
+{
+    std::vector<std::uint32_t> indexes;
+    for (const Outcome* member : members)
+        indexes.insert(indexes.end(), member->indexes.begin(), member->indexes.end());
+    return indexes;
+}
+
+std::string name_tasks(const Outcomes& members)
+{
+    const auto indexes = indexes_of(members);
+    const std::string folded = fold_numbers(indexes);
+    const auto ranges = split(folded, ',');
+    return format("Task{} {}", indexes.size() == 1 ? "" : "s",
+                  ranges.size() > most_named ? clip(folded, 4 * kibibyte)
+                                             : join_and(Strings(ranges.begin(), ranges.end())));
+}
+
+std::string name_jobs(const Outcomes& members)
+{
+    Strings each;
+    for (const Outcome* member : members)
+        if (each.size() < most_named)
+            each.push_back(member->verdict.job);
+    if (members.size() > each.size())
+        each.push_back(format("{} more", members.size() - each.size()));
+    return format("Job{} {}", each.size() == 1 ? "" : "s", join_and(each));
 }
 
 } // namespace swhy::query

@@ -31,4 +31,10 @@ std::string likeness(const Finding& finding, const Outcome& outcome);
 // The summary without the nodes that it names: "crash died of SIGSEGV".
 std::string without_nodes(const Finding& finding, const std::string& job_nodes);
 
+std::vector<std::uint32_t> indexes_of(const Outcomes& members);
+// "Tasks 7, 20-29 and 47"
+std::string name_tasks(const Outcomes& members);
+// "Jobs 101 and 105"
+std::string name_jobs(const Outcomes& members);
+
 } // namespace swhy::query

@@ -50,6 +50,42 @@ bool may_echo_another_part(const Verdict& part)
 
 constexpr const char* status_is_shared = "Slurm gives every part the status of the whole job.";
 
+Outcome erased_tasks(const Job& job)
+{
+    Finding cause{
+        .kind = Kind::cancel_requested,
+        .confidence = Confidence::likely,
+        .summary = "cancelled while waiting",
+        .evidence = {"The array was submitted with more tasks than Slurm now knows of. Slurm erases "
+                     "one that is cancelled before it starts, and does not keep by whom."}};
+    Outcome outcome{.indexes = job.gap.indexes};
+    outcome.verdict.job = Target{job.target.id, job.gap.indexes}.text();
+    outcome.verdict.state = "CANCELLED";
+    outcome.verdict.cause = std::move(cause);
+    return outcome;
+}
+
+Folded fold_array(const Job& job, std::string name, const std::vector<Outcome>& outcomes)
+{
+    const ArrayGap& gap = job.gap;
+    if (gap.count == 0 && !gap.uncounted)
+        return fold(std::move(name), outcomes, Plurality::array);
+    if (gap.is_cancellation()) {
+        std::vector<Outcome> all = outcomes;
+        all.push_back(erased_tasks(job));
+        return fold(std::move(name), all, Plurality::array);
+    }
+    Folded folded = fold(std::move(name), outcomes, Plurality::incomplete_array);
+    const std::string which =
+        gap.indexes.empty() ? "" : format(" ({})", clip(fold_numbers(gap.indexes), 200));
+    folded.verdict.warnings.push_back(
+        {Kind::unknown, Confidence::likely,
+         format("{}{} left no trace: {}",
+                gap.uncounted ? "other tasks" : format_count(gap.count, "more task"), which,
+                gap.explanation())});
+    return folded;
+}
+
 Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
 {
     if (job.target.het_offset && only_shares_status(outcomes[0].verdict)) {
@@ -81,7 +117,8 @@ Folded fold_job(const Job& job, const std::vector<Outcome>& outcomes)
         return {outcomes[0].verdict};
     Target whole = job.target;
     whole.step.clear();
-    return fold(whole.text(), outcomes, job.is_array() ? Plurality::array : Plurality::parts);
+    return job.is_array() ? fold_array(job, whole.text(), outcomes)
+                          : fold(whole.text(), outcomes, Plurality::parts);
 }
 
 // slurm-123.out may have come from another cluster, or from an earlier job 123.

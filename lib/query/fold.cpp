@@ -6,26 +6,38 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 namespace swhy::query {
 namespace {
 
-constexpr std::size_t most_named = 40;
-
-std::vector<std::uint32_t> indexes_of(const Outcomes& outcomes)
+// On its way back to the queue, a job is COMPLETING like any other.
+bool may_be_requeued(const Verdict& verdict)
 {
-    std::vector<std::uint32_t> indexes;
-    for (const Outcome* outcome : outcomes)
-        indexes.insert(indexes.end(), outcome->indexes.begin(), outcome->indexes.end());
-    return indexes;
+    const Kind kind = verdict.cause.kind;
+    return verdict.state == "COMPLETING" &&
+           (kind == Kind::cancel_requeued || kind == Kind::cancel_preempted ||
+            kind == Kind::cancel_node_failure);
+}
+
+std::string_view noun_of(Plurality plurality)
+{
+    switch (plurality) {
+    case Plurality::array:
+        return "task";
+    case Plurality::incomplete_array:
+        return "known task";
+    case Plurality::parts:
+        return "part";
+    default:
+        return "job";
+    }
 }
 
 class Folder {
 public:
     Folder(const std::vector<Outcome>& outcomes, Plurality plurality)
-        : outcomes_(outcomes), plurality_(plurality), noun_(plurality == Plurality::array   ? "task"
-                                                            : plurality == Plurality::parts ? "part"
-                                                                                            : "job")
+        : outcomes_(outcomes), plurality_(plurality), noun_(noun_of(plurality))
     {
         for (const Outcome& outcome : outcomes) {
             const Verdict& verdict = outcome.verdict;
@@ -71,7 +83,8 @@ public:
         else if (plurality_ == Plurality::parts)
             explain_parts(verdict);
         else {
-            verdict.cause = failures_ == 0 ? finding(first, " did not finish", "")
+            verdict.cause = failures_ == 0 ? finding(first, " did not finish",
+                                                     first.count < cancelled_ ? " for this reason" : "")
                                            : finding(first, " failed", " this way");
             const Strings& patterns = folded.groups[0].patterns;
             verdict.cause.evidence.insert(verdict.cause.evidence.begin() + 1, patterns.begin(),
@@ -80,14 +93,21 @@ public:
 
         Outcomes over;
         for (const Outcome& outcome : outcomes_)
-            if (outcome.failed() && !outcome.is_live())
+            if (outcome.failed() && !outcome.is_live() && !may_be_requeued(outcome.verdict))
                 over.push_back(&outcome);
-        if (plurality_ == Plurality::array && !over.empty())
+        if (is_array() && !over.empty())
             folded.rerun = "--array=" + fold_numbers(indexes_of(over));
         return folded;
     }
 
 private:
+    bool is_array() const
+    {
+        return plurality_ == Plurality::array || plurality_ == Plurality::incomplete_array;
+    }
+
+    bool is_running() const { return state() == "RUNNING"; }
+
     static std::string summary(const Bunch& bunch)
     {
         const Finding& first = *bunch.first;
@@ -96,14 +116,13 @@ private:
 
     bool is_of_whole_job(const Bunch& warning) const
     {
-        return plurality_ == Plurality::parts && warning.first->kind == Kind::timeout_stalled;
+        return plurality_ == Plurality::parts && warning.first->kind == Kind::timeout_stalled && is_running();
     }
 
     // The parts of a heterogeneous job are ranked by the depth of their causes alone.
     bool is_cancellation(const Finding& cause) const
     {
-        return plurality_ != Plurality::parts &&
-               (cause.kind == Kind::cancel_requested || cause.kind == Kind::cancel_requeued);
+        return plurality_ != Plurality::parts && is_called_off(cause);
     }
 
     // "4 of 60 tasks failed, 3 this way"
@@ -111,14 +130,16 @@ private:
     {
         if (failures_ == 0)
             return share(cancelled_) + " did not finish";
-        const auto is_requeue = [](const Bunch& other) { return other.first->kind == Kind::cancel_requeued; };
-        const char* others = std::any_of(causes_.list.begin(), causes_.list.end(), is_requeue)
-                                 ? "did not finish"
-                             : cancelled_ == 1 ? "was cancelled"
-                                               : "were cancelled";
-        std::string text = cancelled_ == 0
-                               ? share(failures_) + " failed"
-                               : format("{} {}, and {} failed", share(cancelled_), others, failures_);
+        const auto has = [&](Kind kind) {
+            return std::ranges::any_of(causes_.list,
+                                       [&](const Bunch& any) { return any.first->kind == kind; });
+        };
+        const char* others = !has(Kind::cancel_requeued)   ? "cancelled"
+                             : has(Kind::cancel_requested) ? "cancelled or requeued"
+                                                           : "requeued";
+        std::string text = cancelled_ == 0 ? share(failures_) + " failed"
+                                           : format("{} {} {}, and {} failed", share(cancelled_),
+                                                    cancelled_ == 1 ? "was" : "were", others, failures_);
         if (bunch.count < failures_)
             return format("{}, {} {}", text, bunch.count, together ? "together" : "this way");
         return together ? text + " together" : text;
@@ -134,27 +155,6 @@ private:
         return format("{} of {} {}s", count, total_, noun_);
     }
 
-    // "Tasks 7, 27 and 47"
-    std::string names(const Outcomes& members) const
-    {
-        Strings each;
-        if (plurality_ == Plurality::array) {
-            const auto indexes = indexes_of(members);
-            if (indexes.size() > most_named)
-                return "Tasks " + clip(fold_numbers(indexes), 4 * kibibyte);
-            for (const std::uint32_t index : indexes)
-                each.push_back(std::to_string(index));
-        }
-        else
-            for (const Outcome* member : members)
-                if (each.size() < most_named)
-                    each.push_back(member->verdict.job);
-        if (members.size() > each.size())
-            each.push_back(format("{} more", members.size() - each.size()));
-        return format("{}{} {}", plurality_ == Plurality::array ? "Task" : "Job", each.size() == 1 ? "" : "s",
-                      join_and(each));
-    }
-
     // The first member's finding, told of them all.
     Finding finding(const Bunch& bunch, std::string_view verb, std::string_view how) const
     {
@@ -168,7 +168,7 @@ private:
             told.evidence[0] = format("In {}: {}", bunch.members[0]->verdict.job, told.evidence[0]);
         if (verb.empty() && moment)
             told.evidence.push_back(sentence(*moment, bunch));
-        const std::string who = names(bunch.members);
+        const std::string who = is_array() ? name_tasks(bunch.members) : name_jobs(bunch.members);
         if (verb.empty())
             told.evidence.push_back(format("{} had this warning.", who));
         else
@@ -199,7 +199,7 @@ private:
                    .count = bunch.count,
                    .nodes = fold_hosts(bunch.nodes),
                    .example = example.job};
-        if (plurality_ == Plurality::array)
+        if (is_array())
             made.indexes = fold_numbers(indexes_of(bunch.members));
         else
             for (const Outcome* member : bunch.members)
@@ -237,9 +237,16 @@ private:
     // One part that cannot start holds up the others, whatever Slurm says of them.
     void describe_waits(Finding& cause) const
     {
-        const auto is_stuck = [](const Bunch& bunch) { return bunch.first->will_not_start; };
+        const bool any_in_vain =
+            std::ranges::any_of(causes_.list, [](const Bunch& bunch) { return bunch.first->will_not_start; });
+        const auto is_stuck = [&](const Bunch& bunch) {
+            const Outcome& part = *bunch.members[0];
+            return any_in_vain ? bunch.first->will_not_start
+                               : part.verdict.state == "PENDING" && !part.awaits_turn;
+        };
         const bool of_parts = plurality_ == Plurality::parts;
         const bool only_stuck = of_parts && std::any_of(causes_.list.begin(), causes_.list.end(), is_stuck);
+        bool headed = false;
         for (const Bunch& bunch : causes_.list) {
             const Verdict& example = bunch.members[0]->verdict;
             const Finding& wait = *bunch.first;
@@ -247,7 +254,7 @@ private:
                 (!of_parts && wait.advice.empty() && wait.evidence.empty()))
                 continue;
             const std::string told = format("{} is {}", clip(example.job, 60), wait.summary);
-            if (only_stuck && cause.evidence.empty()) {
+            if (only_stuck && !std::exchange(headed, true)) {
                 cause.summary = "part " + told;
                 cause.confidence = bunch.confidence;
             }
@@ -272,7 +279,10 @@ private:
             cause.summary = format("{} {} {}", share(total_), total_ > 1 ? "are" : "is", cause.summary);
         }
         else
-            cause.summary = format("{} {}{}", share(total_), state == "RUNNING" && total_ > 1 ? "are " : "",
+            cause.summary = format("{} {}{}", share(total_),
+                                   state != "RUNNING" ? ""
+                                   : total_ > 1       ? "are "
+                                                      : "is ",
                                    folded.groups[0].summary);
 
         // Workers that lose their driver exit with 0, so what most of them share is the answer.
@@ -280,9 +290,10 @@ private:
             (warnings_.list[0].count * 2 >= total_ || is_of_whole_job(warnings_.list[0]))) {
             const Finding& shared = folded.verdict.warnings[0];
             const Bunch& sharing = warnings_.list[0];
-            cause.summary = is_of_whole_job(sharing) ? "running, but " + shared.summary
-                                                     : format("no {} failed, but {} had a warning: {}", noun_,
-                                                              share(sharing.count), summary(sharing));
+            cause.summary = format("{}, but {}", is_running() ? "running" : format("no {} failed", noun_),
+                                   is_of_whole_job(sharing) ? shared.summary
+                                                            : format("{} had a warning: {}",
+                                                                     share(sharing.count), summary(sharing)));
             cause.confidence = std::min(cause.confidence, shared.confidence);
             cause.evidence = shared.evidence;
             cause.advice = shared.advice;
@@ -292,7 +303,8 @@ private:
 
     bool is_echo(const Finding& cause) const
     {
-        return plurality_ == Plurality::parts && causes_.list[0].first->node && is_shared_status(cause);
+        const Finding& first = *causes_.list[0].first;
+        return plurality_ == Plurality::parts && (first.node || first.step) && is_shared_status(cause);
     }
 
     // Slurm ends a part alone at its own time limit, or on request.
@@ -321,7 +333,9 @@ private:
         verdict.cause = *first.first;
         if (ended_alone(first))
             tell_of_survival(first, verdict.cause);
-        else if (first.members.size() == 1 && first.members[0]->holds_its_cause())
+        // The task that ended first may be another part's than those that --wait stopped.
+        else if (first.members.size() == 1 && first.members[0]->holds_its_cause() &&
+                 verdict.cause.kind != Kind::cancel_wait_expired)
             verdict.cause.evidence.push_back(format("That was in part {}.", first.members[0]->verdict.job));
         // The script may have dealt with another part's failure, and then exited for a reason of its own.
         const Finding& script = outcomes_[0].verdict.cause;

@@ -5,7 +5,7 @@
 
 namespace swhy::query {
 
-enum class Plurality { array, parts, jobs };
+enum class Plurality { array, incomplete_array, parts, jobs };
 
 // Those that ended the same way.
 struct Group {

@@ -51,16 +51,13 @@ void keep_wanted(slurm::Jobs& views, std::uint32_t id)
     });
 }
 
-// The controller is ahead of accounting, so its word on the rest stands.
-void add_accounting(slurm::Job accounted, slurm::Job& known)
+void name_cancellers(SlurmJob& job)
 {
-    if (accounted.id != known.id || accounted.submitted != known.submitted)
-        return;
-    known.facts.accounted = true;
-    known.facts.cpu_time = accounted.facts.cpu_time;
-    known.facts.cancelled_by = accounted.facts.cancelled_by;
-    known.facts.cancelled_by_name = std::move(accounted.facts.cancelled_by_name);
-    known.facts.steps = std::move(accounted.facts.steps);
+    if (job.cancelled_by)
+        job.cancelled_by_name = store::user_name(*job.cancelled_by);
+    for (SlurmStep& step : job.steps)
+        if (step.cancelled_by && !job.cancelled_by)
+            step.cancelled_by_name = store::user_name(*step.cancelled_by);
 }
 
 Error not_found(Session& session, const Target& target)
@@ -245,27 +242,26 @@ void Job::make_parts(slurm::Jobs views)
     }
     for (auto& [index, part] : found)
         parts.push_back(std::move(part));
-    if (parts.size() > 1) {
+    std::vector<Record> latest;
+    if (parts.size() > 1 || is_array()) {
         const store::Item* newest = &stored_.newest();
         const auto holds_newest = [&](const Part& part) {
             return std::find(part.items.begin(), part.items.end(), newest) != part.items.end();
         };
         if (const auto part = std::find_if(parts.begin(), parts.end(), holds_newest); part != parts.end())
-            submitted_ = store::submitted_at(store::read_latest(stored_, part->items).records);
+            latest = store::read_latest(stored_, part->items).records;
     }
+    if (parts.size() > 1 && !latest.empty())
+        submitted_ = store::submitted_at(latest);
     add_views(std::move(views), true);
 
-    // The controller forgets an array task by task, and tasks that never started have no record.
-    const auto is_partial = [](const Part& part) {
-        return !part.slurm || (part.items.empty() && part.slurm->facts.state != "PENDING");
-    };
     const bool one_known_task = target.indexes.size() == 1 &&
                                 std::any_of(parts.begin(), parts.end(),
                                             [&](const Part& part) { return part.indexes == target.indexes; });
-    if (ask_slurm_ && !accounting_asked_ && is_array() && asked_id == target.id && !one_known_task &&
-        (target.indexes.size() == 1 || std::any_of(parts.begin(), parts.end(), is_partial))) {
-        accounting_asked_ = true;
-        add_views(session_.accounting(slurm_cluster(), target.id, stored_.items.size()), true);
+    if ((is_array() || emptied_) && asked_id == target.id && !one_known_task) {
+        const auto script = std::ranges::find_if(latest, &Record::is_batch);
+        const bool is_this_jobs = script != latest.end() && !predates_slurm(latest);
+        complete_array(is_this_jobs ? script->array.value_or(ArrayShape{}) : ArrayShape{});
     }
 
     read_all_parts();
@@ -280,13 +276,11 @@ void Job::make_parts(slurm::Jobs views)
 
 Status Job::keep_wanted_parts()
 {
-    std::vector<std::uint32_t> indexes;
+    const std::vector<std::uint32_t> indexes = known_indexes();
     std::vector<std::uint32_t> offsets;
-    for (const Part& part : parts) {
-        indexes.insert(indexes.end(), part.indexes.begin(), part.indexes.end());
+    for (const Part& part : parts)
         if (part.het_offset)
             offsets.push_back(*part.het_offset);
-    }
     if (!target.indexes.empty())
         for (Part& part : parts)
             std::erase_if(part.indexes, [&](std::uint32_t index) {
@@ -296,6 +290,8 @@ Status Job::keep_wanted_parts()
     if (!parts.empty())
         return Done{};
     const std::string asked = clip(target.text(), 60);
+    if (gap.count > 0 && !target.het_offset)
+        return Error{format("no trace of {}: {}", asked, gap.explanation())};
     if (target.het_offset)
         return Error{offsets.empty() ? format("no part {}: job {} is not heterogeneous", asked, target.id)
                                      : format("no part {}: the known parts of job {} are {}", asked,
@@ -317,19 +313,28 @@ void Job::add_views(slurm::Jobs views, bool new_parts)
             known.emplace(index, at);
     }
     for (slurm::Job& view : views) {
-        if (view.facts.cancelled_by)
-            view.facts.cancelled_by_name = store::user_name(*view.facts.cancelled_by);
-        if (view.stand_in) {
+        name_cancellers(view.facts);
+        // A stand-in has no indexes, and accounting's for an array's waiting tasks may be out of date.
+        if (view.stand_in || (view.array_job == view.id && view.facts.only_accounted())) {
             const auto is_its = [&](const Part& part) { return part.slurm && part.slurm->id == view.id; };
-            if (const auto part = std::find_if(parts.begin(), parts.end(), is_its); part != parts.end())
+            if (const auto part = std::ranges::find_if(parts, is_its); part != parts.end()) {
                 add_accounting(std::move(view), *part->slurm);
-            continue;
+                continue;
+            }
         }
-        if (view.family() != target.id || view.owner != owner)
+        if (view.stand_in || view.family() != target.id || view.owner != owner)
             continue;
         if (view.facts.from_controller() && view.facts.restarts == 0) {
             slurm_submitted_ = view.submitted;
             slurm_name_ = view.facts.name;
+        }
+        if (emptied_ && view.id == emptied_->id && view.array_tasks.empty()) {
+            add_accounting(std::move(view), *emptied_);
+            continue;
+        }
+        if (view.is_emptied_array()) {
+            emptied_ = std::move(view);
+            continue;
         }
         // Tasks that wait as one have never run, so records with their indexes are an earlier job's.
         if (view.array_tasks.size() > 1 && view.facts.from_controller())

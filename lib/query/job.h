@@ -1,6 +1,7 @@
 // Brings a job's records and Slurm's view of it together, and never those of two jobs that shared an id.
 #pragma once
 
+#include "query/array_gap.h"
 #include "query/session.h"
 #include "store/read.h"
 
@@ -32,6 +33,7 @@ public:
     std::uint32_t owner = 0;
     std::string cluster;
     std::vector<Part> parts; // Never empty after find().
+    ArrayGap gap;            // Among the tasks that were asked for.
     Strings missing;
 
     bool is_array() const;
@@ -53,6 +55,9 @@ private:
     explicit Job(Session& session) : session_(session) {}
     void take_records(store::StoredJob stored);
     void make_parts(slurm::Jobs views);
+    std::vector<std::uint32_t> known_indexes() const;
+    void complete_array(const ArrayShape& shape);
+    void place_emptied_row();
     void read_all_parts();
     Status keep_wanted_parts();
     Status check_step();
@@ -62,7 +67,8 @@ private:
 
     Session& session_;
     store::StoredJob stored_;
-    UnixMillis submitted_ = 0; // Of the latest job among the records.
+    std::optional<slurm::Job> emptied_; // The row of an array's cancelled tasks, without their indexes.
+    UnixMillis submitted_ = 0;          // Of the latest job among the records.
     UnixMillis slurm_submitted_ = 0;
     std::string slurm_name_;
     // Of a heterogeneous job as a whole, even if only one part is asked about.

@@ -98,6 +98,11 @@ bool Outcome::holds_its_cause() const
     return !verdict.cause.node || contains(expand_hosts(nodes), *verdict.cause.node);
 }
 
+bool is_called_off(const Finding& cause)
+{
+    return cause.kind == Kind::cancel_requested || cause.kind == Kind::cancel_requeued;
+}
+
 bool is_shallower(const Outcome& one, const Outcome& other)
 {
     const auto rank = [](const Outcome& part) {
@@ -164,6 +169,7 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
     for (const Evidence& earlier : attempts.earlier)
         outcome.earlier.push_back({earlier.records[0].key.restart, diagnose(earlier).cause});
     take_times(evidence, part, outcome);
+    outcome.awaits_turn = evidence.slurm && (evidence.slurm->awaits_turn() || evidence.slurm->reason.empty());
     return outcome;
 }
 
@@ -207,6 +213,15 @@ const Part& telling_part(Session& session, Job& job)
         const auto unhealthy = [](const store::Item* item) { return !item->healthy; };
         return part.items.empty() ? 0 : std::any_of(part.items.begin(), part.items.end(), unhealthy) ? 2 : 1;
     };
+    if (job.is_array() && job.parts.size() > 1) {
+        const Explainer explainer(session);
+        for (const Part& part : job.parts)
+            if (const auto attempts =
+                    rank(part) == 2 ? job.load(part, store::Detail::for_diagnosis) : std::nullopt)
+                if (const Finding cause = explainer.diagnose(attempts->latest).cause;
+                    cause.kind != Kind::none && !is_called_off(cause))
+                    return part;
+    }
     return *std::max_element(job.parts.begin(), job.parts.end(),
                              [&](const Part& a, const Part& b) { return rank(a) < rank(b); });
 }

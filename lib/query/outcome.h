@@ -24,6 +24,7 @@ struct Outcome {
     std::string nodes;                  // All of the job's.
     UnixMillis started = 0;             // By a node's or the controller's clock, like the next; 0 if unknown.
     UnixMillis ended = 0;
+    bool awaits_turn = false; // Slurm names nothing else that it waits for.
 
     std::size_t count() const { return std::max<std::size_t>(indexes.size(), 1); }
     bool failed() const { return verdict.cause.kind != Kind::none; }
@@ -32,6 +33,9 @@ struct Outcome {
     // A part of a heterogeneous job may be held up by a process in another.
     bool holds_its_cause() const;
 };
+
+// Cancelled or requeued, which among many jobs is not counted as a failure.
+bool is_called_off(const Finding& cause);
 
 // Orders the parts of a heterogeneous job by how much their causes say.
 bool is_shallower(const Outcome& one, const Outcome& other);
@@ -60,7 +64,8 @@ private:
     std::unique_ptr<store::UserFiles> files_;
 };
 
-// Of an array, the first task in which something went wrong; of a heterogeneous job, the part with its cause.
+// Of an array, the first task that failed, or else was stopped; of a heterogeneous job, the part with its
+// cause.
 const Part& telling_part(Session& session, Job& job);
 // For a question that needs exactly one part.
 // Of a heterogeneous job: the part with that offset if it has one, else the telling part.

@@ -7,6 +7,8 @@
 #include "slurm/row.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 namespace swhy::slurm {
 namespace {
@@ -221,6 +223,35 @@ void add_step(const Row& row, Job& job)
         job.facts.steps.push_back(std::move(step));
 }
 
+// sacct and squeue show such a row as a plain job.
+void mark_emptied_arrays(Jobs& jobs)
+{
+    std::set<std::uint32_t> arrays;
+    for (const Job& job : jobs)
+        if (job.array_job)
+            arrays.insert(*job.array_job);
+    for (Job& job : jobs)
+        if (!job.array_job && !job.het_job && job.facts.state == "CANCELLED" && job.facts.nodes.empty() &&
+            arrays.contains(job.id))
+            job.array_job = job.id;
+}
+
+// The row of an array's waiting tasks may still list some that have started, and for good if it is cancelled.
+void drop_started_tasks(Jobs& jobs)
+{
+    std::map<std::pair<std::uint32_t, std::uint32_t>, UnixMillis> started;
+    for (const Job& job : jobs)
+        if (job.array_job && job.array_job != job.id && job.array_tasks.size() == 1)
+            started[{*job.array_job, job.array_tasks[0]}] = job.submitted;
+    for (Job& job : jobs)
+        if (job.array_job == job.id && job.array_tasks.size() > 1)
+            std::erase_if(job.array_tasks, [&](std::uint32_t index) {
+                // An older row is of an earlier array with the same id.
+                const auto own_row = started.find({job.id, index});
+                return own_row != started.end() && own_row->second >= job.submitted;
+            });
+}
+
 using Cells = std::vector<std::string_view>;
 
 // From the start of `first` to the end of `last`, which lie in one text.
@@ -352,7 +383,20 @@ Jobs parse_accounting(std::string_view text)
         else if (!jobs.empty() && get(row, "JobIDRaw").starts_with(format("{}.", jobs.back().id)))
             add_step(row, jobs.back());
     }
+    drop_started_tasks(jobs);
+    mark_emptied_arrays(jobs);
     return jobs;
+}
+
+void add_accounting(Job accounted, Job& known)
+{
+    if (accounted.id != known.id || accounted.submitted != known.submitted)
+        return;
+    known.facts.accounted = true;
+    known.facts.cpu_time = accounted.facts.cpu_time;
+    known.facts.cancelled_by = accounted.facts.cancelled_by;
+    known.facts.cancelled_by_name = std::move(accounted.facts.cancelled_by_name);
+    known.facts.steps = std::move(accounted.facts.steps);
 }
 
 const char* const queue_format = "%A\x1f%i\x1f%U\x1f%V\x1f%T\x1f%r\x1f%j";
@@ -371,6 +415,7 @@ Jobs parse_queue(std::string_view text)
         job.facts.reason = columns[5] == "None" ? "" : columns[5];
         job.facts.name = columns[6];
     }
+    mark_emptied_arrays(jobs);
     return jobs;
 }
 

@@ -19,6 +19,8 @@ struct Job {
     // in no array. Only its id, submission, outcome and steps are true.
     bool stand_in = false;
 
+    // What is left of an array's waiting tasks when they have all been cancelled by their indexes.
+    bool is_emptied_array() const { return array_job == id && array_tasks.empty(); }
     std::uint32_t family() const { return array_job.value_or(het_job.value_or(id)); }
 };
 
@@ -33,6 +35,9 @@ Jobs parse_accounting(std::string_view text);
 // squeue with `queue_format`: only ids, owner, submission, state, reason and name.
 Jobs parse_queue(std::string_view text);
 extern const char* const queue_format;
+
+// Adds what only accounting knows. The controller is ahead of it, so its word on the rest stands.
+void add_accounting(Job accounted, Job& known);
 
 // "1-9:2,15%4", as in --array, with or without brackets. Sorted.
 std::optional<std::vector<std::uint32_t>> parse_indexes(std::string_view text);

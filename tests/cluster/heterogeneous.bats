@@ -29,6 +29,7 @@ setup_file() {
     printf '#!/bin/sh\nexec sleep 500\n' >prolog && chmod 755 prolog
     start_parts 'srun --het-group=1 --prolog=./prolog true & sleep 2; srun --het-group=1 true' && export DENIED=$JOB
     start_parts "srun --het-group=1 $BUSY; sleep 45" 5 && export OUTLIVED=$JOB
+    start_parts 'srun --het-group=1 -t1 sleep 500; true' 5 5 && export GOT_OVER=$JOB
 }
 
 # The jobs outlive each test.
@@ -69,6 +70,36 @@ teardown() { :; }
     assert_equal "$(verdict .cause.kind "$JOB+1")" cancel.script-ended
 }
 
+@test "tasks that -K stops for a failure in another part were cancelled by nobody" {
+    local fails='sh -c "sleep 1; exit 3"' stopped=0 step
+    for step in "sleep 99 : $fails" "$fails : sleep 99"; do
+        start_parts "het-srun -K $step"
+        wait_job
+        assert_verdict '.cause.summary == "sh exited with code 3 on n'$((2 - stopped))'" and .missing == []'
+        assert_matches "$(verdict .cause.summary "$JOB+$stopped")" 'stopped after sh failed'
+        assert_matches "$(verdict '.consequences[].summary' "$JOB+$stopped")" 'by srun --kill-on-bad-exit'
+        stopped=1
+    done
+    start_parts "het-srun -K sleep 99 : $fails; echo done"
+    wait_job
+    assert_verdict '.cause.kind == "none" and (.warnings[0].summary | test("sh exited with code 3"))'
+}
+
+@test "--wait counts from a task's end in any part" {
+    local step
+    for step in 'sleep 99 : sleep 1' 'sleep 1 : sleep 99'; do
+        start_parts "het-srun --wait=3 $step"
+        wait_job
+        assert_verdict '.cause | .kind == "cancel.wait-expired" and .confidence == "confirmed"'
+        refute_matches "$(verdict .consequences)" 'a program died'
+        refute_matches "$(verdict .cause)" 'That was in part'
+    done
+    start_parts 'het-srun --wait=3 sleep 99 : crash segv'
+    wait_job
+    assert_cause task.crash
+    assert_matches "$(verdict '.cause.advice[]' "$JOB+0")" "another part.*swhy $JOB"
+}
+
 @test "at the time limit, the job and its log tell of the stall" {
     for JOB in "$BOTH" "$ELSEWHERE"; do
         wait_job
@@ -103,6 +134,7 @@ teardown() { :; }
     wait_job
     assert_verdict '.cause.kind == "timeout.stalled" and .consequences == [] and .missing == []'
     assert_equal "$(verdict .cause.kind "$JOB+1")" timeout.stalled
+    refute_matches "$(verdict .missing "$JOB+1")" 'the log'
     assert_matches "$(alice swhy show "$JOB")" "^Job $JOB\\+0"
     assert_matches "$(alice swhy show "$ELSEWHERE")" "^Job $ELSEWHERE\\+1"
 }
@@ -128,4 +160,11 @@ teardown() { :; }
     JOB=$OUTLIVED
     wait_job
     assert_cause timeout.busy
+}
+
+@test "a job that got over a stalled step is not said to run once it has ended" {
+    JOB=$GOT_OVER
+    wait_job
+    assert_verdict '.warnings[0].kind == "timeout.stalled"'
+    assert_matches "$(verdict .cause.summary)" '^no part failed, but'
 }

@@ -94,10 +94,12 @@ last_words() { job_output | grep '^swhy: ' || true; }
     wait_job "${JOB}_1"
     alice scontrol requeuehold "${JOB}_0"
     eventually 30 job_is PENDING "${JOB}_0"
-    local summary
+    local summary listed
     summary=$(verdict .cause.summary)
+    listed=$(alice swhy list -n -o job,cause)
     alice scancel "$JOB"
-    assert_matches "$summary" '^1 of 2 tasks did not finish, and 1 failed: .* code 3'
+    assert_matches "$summary" '^1 of 2 tasks was requeued, and 1 failed: .* code 3'
+    assert_matches "$listed" "$JOB +1 of 2 tasks: .* code 3"
 }
 
 @test "a step that is ended for a preemption's grace time was preempted" {

@@ -74,6 +74,69 @@ forgotten_says() { once_forgotten | jq -en "input | $1" >/dev/null; }
     assert_output '2 of 3 failures: crash crashed with SIG'
 }
 
+@test "tasks that Slurm erased when they were cancelled are counted, and are to be rerun" {
+    submit -w n1 --hold --export=NONE --array=2-14:3 '[ $SLURM_ARRAY_TASK_ID != 8 ]'
+    alice scancel "${JOB}_[5,11]"
+    alice scontrol release "$JOB"
+    wait_job
+    local whole='.rerun == "--array=5,8,11" and (.cause.summary | startswith("2 of 5 tasks were cancelled, and 1 failed"))'
+    assert_verdict "$whole"
+    eventually 30 forgotten_says "$whole"
+    run alice swhy "${JOB}_5"
+    assert_output 'probably cancelled while waiting'
+    run alice swhy --no-slurm "$JOB"
+    assert_output '1 of 3 known tasks failed'
+}
+
+# cancel_the_rest NODE TASKS: task 1 runs and fails; the others are cancelled by their indexes.
+cancel_the_rest() {
+    rm -f begun go
+    submit -w "$1" "--array=1,$2%1" 'touch begun; until [ -e go ]; do sleep 0.1; done; exit 1'
+    eventually 20 test -e begun
+    alice scancel "${JOB}_[$2]"
+    touch go
+    wait_job
+}
+
+@test "an array stays one when all its waiting tasks are cancelled by their indexes" {
+    says() { eventually 20 assert_verdict "$1" && eventually 30 forgotten_says "$1"; }
+    local first='.cause.kind == "task.exit" and .groups[0].indexes == "1"'
+    cancel_the_rest n1 2-6
+    says "$first"' and .rerun == "--array=1-6" and .groups[1].summary == "cancelled by alice"'
+    # Accounting has the indexes only if it wrote the row before the cancellation.
+    cancel_the_rest n1 3,4,9
+    says "$first"' and (.rerun == "--array=1,3-4,9" or (.warnings[0].summary | startswith("3 more tasks")))'
+    cancel_the_rest n3 2-6
+    says "$first"' and (.rerun == "--array=1-6" or (.warnings[0].summary | startswith("other tasks")))'
+}
+
+@test "accounting's outdated row of an array's waiting tasks counts no task twice" {
+    submit -w n1 --array=1-6%1 'sleep 60'
+    is_accounted() { [[ $(on login sacct -nXP -j "$JOB" -o state | sort | xargs) == 'PENDING RUNNING' ]]; }
+    eventually 20 is_accounted
+    # This sacct lags: it repeats its first answer to each question.
+    install -D -m 755 /dev/stdin bin/sacct <<'END'
+#!/bin/sh
+answer=$0.$(echo "$*" | cksum | tr -d ' ')
+[ -s "$answer" ] || PATH=${PATH#*:} sacct "$@" >"$answer" || { rm "$answer"; exit 1; }
+cat "$answer"
+END
+    chmod 777 bin
+    forgotten_says '[.groups[].indexes] | sort == ["1", "2-6"]'
+    rm bin/scontrol
+    alice scancel "${JOB}_2"
+    lagging_says() { alice "PATH=$WORK/bin:\$PATH swhy --json $JOB" | jq -en "input | $1"; }
+    eventually 30 lagging_says '[.groups[].indexes] | sort == ["1", "2", "3-6"]'
+}
+
+@test "who cancelled one step is named" {
+    submit -w n1 'srun sh -c "touch begun; exec sleep 60"'
+    eventually 20 test -e begun
+    alice scancel "$JOB.0"
+    wait_job
+    eventually 20 assert_cause_names 'step 0 was cancelled by alice'
+}
+
 # For some seconds slurmdbd has such a row for a job that it first heard of through a step, or by its end.
 @test "a row that accounting made up for root tells who cancelled, but not whose the job is" {
     submit -w n1 --array=1-2 'sleep 60'

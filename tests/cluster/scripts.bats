@@ -141,6 +141,12 @@ load helpers
 @test "srun's own refusal, timeout's code and a missing working folder are explained" {
     run_job -N1 'srun -N3 true'
     assert_cause_names 'srun: error: '
+    run_job -n1 'srun srun --immediate=1 true'
+    assert_cause_names 'says: srun: error: Unable to create step' --overlap
+    run_job -n1 'srun sh -c "touch held; sleep 4" & until [ -e held ]; do sleep 0.1; done; srun --immediate=1 true; wait'
+    assert_verdict '.cause.kind == "none" and .warnings[0].summary == "Slurm refused an srun its step"'
+    run_job --mem=100M 'export SLURM_MEM_PER_CPU=10; srun true'
+    assert_cause_names 'probably inherited'
     run_job 'timeout 0.2 sleep 20'
     assert_cause_names 'timeout exits with 124'
     run_job 'timeout -s KILL 0.2 sleep 20'
@@ -171,6 +177,24 @@ load helpers
     alice scancel "$JOB"
     eventually 20 assert_verdict '.cause.summary | startswith("3 of 4 tasks were cancelled, and 1 failed: ")'
     assert_cause task.exit
+}
+
+@test "show takes the task that failed, though earlier ones were cancelled" {
+    submit --array=0-2 --mem=50M '[ "$SLURM_ARRAY_TASK_ID" = 2 ] && exit 3; touch "started$SLURM_ARRAY_TASK_ID"; sleep 100'
+    eventually 30 test -e started0 -a -e started1
+    wait_job "${JOB}_2"
+    alice scancel "$JOB"
+    wait_job
+    assert_equal "$(alice swhy show --json "$JOB" | jq -r .job)" "${JOB}_2"
+    assert_matches "$(alice swhy list -n -o job,cause)" "$JOB +1 of 3 tasks: the batch script exited with code 3"
+}
+
+@test "a step that the script got past is told by its own cause" {
+    run_job 'srun no-such-program; srun true'
+    assert_verdict '[.warnings[].summary | select(test("no-such-program"))] | length == 1 and (.[0] | test("is not on PATH.*the job went on"))'
+    run_job --mem=100M 'srun hog 400; srun hog 400; srun sh -c "kill -KILL \$\$"; true'
+    assert_cause oom.limit
+    assert_verdict '[.warnings[] | [.step, .kind]] == [["1", "oom.limit"], ["2", "task.killed"]]'
 }
 
 @test "a trap that fails after the program did is not the cause" {

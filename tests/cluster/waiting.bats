@@ -233,6 +233,21 @@ has_expected_start() { [[ $(on login squeue -h -j "$JOB" -o %S) != N/A ]]; }
     for job in "${spare[@]}"; do refute_matches "$(verdict .cause "$job")" drained; done
 }
 
+@test "a heterogeneous job at the back of the queue is promised no place in it" {
+    fill_cluster 5
+    waits_for Resources -t 5 : -t 5
+    assert_verdict '.cause.summary == "both parts are pending: it waits for nodes to come free"'
+}
+
+@test "a hold on any part of a heterogeneous job is why it waits, and the advice releases all of it" {
+    waits_for JobHeldUser --hold -t 5 : --hold -t 5
+    follow release
+    waits_for JobHeldUser --hold -t 5 : --hold -t 5
+    alice scontrol release "$JOB+0"
+    assert_verdict ".cause.summary == \"part $JOB+1 is pending: you put it on hold\" and .cause.evidence == []"
+    follow release
+}
+
 @test "a node that is only to be rebooted needs no admin" {
     local cause
     fill_cluster 5

@@ -1,4 +1,5 @@
 // Through the C API, on a store of made-up records and with no Slurm.
+#include "query/fold.h"
 #include "query/secrets.h"
 #include "query/shares.h"
 #include "tests/unit/stored.h"
@@ -69,6 +70,20 @@ TEST(an_array_is_one_answer_that_names_its_failed_tasks)
     EXPECT_HAS(stored.explain("100_7.3")["error"].text(), "no record of a step 3");
 }
 
+TEST(tasks_in_a_row_are_named_as_a_range)
+{
+    const auto named = [](const std::function<bool(std::uint32_t)>& fails) {
+        const TestStore stored;
+        for (std::uint32_t index = 0; index < 90; ++index)
+            stored.put(make_array_task(100, index, node_of(index), fails(index) ? crash : Ending{}));
+        return stored.explain("100")["cause"]["evidence"].items().at(0).text();
+    };
+    EXPECT_HAS(named([](auto index) { return index == 7; }), "Task 7 failed");
+    EXPECT_HAS(named([](auto index) { return index < 12; }), "Tasks 0-11 failed");
+    EXPECT_HAS(named([](auto index) { return index == 7 || index >= 40; }), "Tasks 7 and 40-89 failed");
+    EXPECT_HAS(named([](auto index) { return index % 2 == 0; }), "Tasks 0,2,4,");
+}
+
 TEST(failures_that_gather_on_a_node_are_pointed_out)
 {
     const TestStore stored;
@@ -90,6 +105,59 @@ TEST(failures_that_gather_in_a_moment_are_pointed_out)
     const Value cause = stored.explain("100")["cause"];
     EXPECT_HAS(cause["summary"].text(), "10 of 30 tasks failed together");
     EXPECT_HAS(to_json(cause), "They all ended within 0.9 s of each other");
+}
+
+TEST(an_array_admits_the_tasks_that_left_no_trace)
+{
+    const auto answer_for = [](ArrayShape shape, const std::vector<std::uint32_t>& ran, const char* asked) {
+        const TestStore stored;
+        for (const std::uint32_t index : ran) {
+            Record task = make_array_task(100, index, "n1");
+            task.array = shape;
+            stored.put(task);
+        }
+        return to_json(stored.explain(asked));
+    };
+    const std::string spaced = answer_for({5, 2, 14, 3}, {2, 8}, "100");
+    EXPECT_HAS(spaced, "both known tasks completed");
+    EXPECT_HAS(spaced, "3 more tasks (5,11,14) left no trace: they may never have started");
+    EXPECT(!contains(spaced, "--array"));
+    EXPECT_HAS(answer_for({5, 2, 14, 3}, {2, 8}, "100_[0-6]"), "1 more task (5) left no trace: it may");
+    EXPECT_HAS(answer_for({5, 2, 14, 3}, {2, 8}, "100_11"), "no trace of 100_11: it may");
+    EXPECT_HAS(answer_for({5, 2, 14, 3}, {2, 8}, "100_12"), "no task 100_12");
+    EXPECT_HAS(answer_for({3, 1, 7, 1}, {1}, "100"), "2 more tasks left");
+    EXPECT_HAS(answer_for({5, 0, 8, 2}, {0, 7}, "100"), "3 more tasks left");
+    for (const ArrayShape whole_or_absurd : {ArrayShape{2, 1, 2, 1}, {}, {~0U, 1, ~0U, 1}, {9, 5, 0, 0}})
+        EXPECT_HAS(answer_for(whole_or_absurd, {1, 2}, "100"), "both tasks completed");
+}
+
+TEST(a_task_on_its_way_back_to_the_queue_is_not_to_be_rerun)
+{
+    std::vector<query::Outcome> tasks;
+    for (const Kind kind : {Kind::cancel_requeued, Kind::cancel_requested}) {
+        query::Outcome& task = tasks.emplace_back();
+        task.indexes = {static_cast<std::uint32_t>(tasks.size())};
+        task.verdict.state = "COMPLETING";
+        task.verdict.cause.kind = kind;
+    }
+    EXPECT_EQ(query::fold("100", tasks, query::Plurality::array).rerun.value_or(""), "--array=2");
+}
+
+TEST(a_warning_heads_the_answer_as_running_only_while_a_part_runs)
+{
+    const auto headline = [](const char* state, Kind kind) {
+        std::vector<query::Outcome> parts(2);
+        for (query::Outcome& part : parts) {
+            part.verdict.state = state;
+            part.verdict.cause.kind = Kind::none;
+        }
+        parts[1].verdict.warnings.push_back({kind, Confidence::confirmed, "trouble"});
+        return query::fold("100", parts, query::Plurality::parts).verdict.cause.summary;
+    };
+    EXPECT_EQ(headline("RUNNING", Kind::task_crash), "running, but 1 of 2 parts had a warning: trouble");
+    EXPECT_EQ(headline("RUNNING", Kind::timeout_stalled), "running, but trouble");
+    for (const Kind kind : {Kind::task_crash, Kind::timeout_stalled})
+        EXPECT_EQ(headline("COMPLETED", kind), "no part failed, but 1 of 2 parts had a warning: trouble");
 }
 
 TEST(an_earlier_array_with_the_same_id_adds_no_task)

@@ -96,6 +96,19 @@ TEST(accounting_is_read)
     EXPECT_EQ(jobs[4].array_tasks, (Indexes{3, 5, 7, 9}));
 }
 
+TEST(a_task_with_a_row_of_its_own_no_longer_waits)
+{
+    std::string text = "JobID|JobIDRaw|UID|State|Submit\n"
+                       "7_1|8|1|FAILED|2000\n"
+                       "7_2|30|1|COMPLETED|1000\n"
+                       "5_3|6|1|COMPLETED|2000\n"
+                       "7_[1-4%1]|7|1|CANCELLED by 1|2000\n";
+    std::replace(text.begin(), text.end(), '|', slurm::column_mark);
+    const slurm::Jobs jobs = slurm::parse_accounting(text);
+    EXPECT_EQ(jobs.at(0).array_tasks, Indexes{1});
+    EXPECT_EQ(jobs.at(3).array_tasks, (Indexes{2, 3, 4}));
+}
+
 TEST(a_row_that_accounting_made_up_is_told_from_a_job_of_roots)
 {
     std::string text = "JobID|JobIDRaw|UID|State|WorkDir|JobName\n"

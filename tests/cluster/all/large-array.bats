@@ -9,6 +9,6 @@ load ../reading
     wait_job "$JOB" 1500
     assert_equal "$(records_of "$JOB" | wc -l)" 3000
     assert_cause task.crash
-    assert_cause_names 'Tasks 7, 1234, 1235 and 2999 '
+    assert_cause_names 'Tasks 7, 1234-1235 and 2999 '
     assert_verdict '.rerun == "--array=7,1234-1235,2999" and [.groups[].count] == [4, 2996]'
 }
