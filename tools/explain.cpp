@@ -43,7 +43,7 @@ void print_groups(const Call& call, const Value& groups, bool table_only)
         const std::size_t limit = table_only ? SIZE_MAX - 4 : 18;
         if (table_only || table.rows.size() < most_rows || group["kind"].text() == "none")
             table.rows.push_back({plain(group["count"]), shortened(members_of(group), limit),
-                                  shortened(group["nodes"].text(), limit), group["summary"].text(),
+                                  shortened(group["nodes"].text(), limit), outcome_of(group),
                                   group["kind"].text(), group["confidence"].text(), group["example"].text()});
     }
     table.indent = table_only ? 0 : 2;
@@ -234,6 +234,12 @@ const bool added = add_command({
 });
 
 } // namespace
+
+std::string outcome_of(const Value& group)
+{
+    const std::string& summary = group["summary"].text();
+    return group["error"].is_null() ? summary : format("{}: {}", summary, group["error"].text());
+}
 
 std::string job_title(const Value& answer)
 {

@@ -1,5 +1,6 @@
 // swhy list and swhy nodes.
 #include "base/format.h"
+#include "tools/explain.h"
 #include "tools/screen.h"
 
 #include <algorithm>
@@ -33,7 +34,7 @@ std::string summary_in_brief(const Value& job)
     return format("{}: {}",
                   alike < failures ? format("{} of {} failures", alike, failures)
                                    : format("{} of {} tasks", alike, tasks),
-                  groups[0]["summary"].text());
+                  outcome_of(groups[0]));
 }
 
 std::string cause_in_brief(const Value& job)

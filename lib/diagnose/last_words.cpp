@@ -165,4 +165,14 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     return quotes;
 }
 
+std::optional<LoggedError> error_behind(const Story& story, const Finding& cause)
+{
+    if (cause.kind != Kind::task_exit && cause.kind != Kind::task_crash)
+        return std::nullopt;
+    const auto error = last_error(story, story.first ? later_cleanups(story, *story.first) : Strings());
+    if (!error || only_passes_on(error->line()) || !contains(cause.evidence, error->quote()))
+        return std::nullopt;
+    return LoggedError{error->log->path, error->excerpt()};
+}
+
 } // namespace swhy

@@ -22,5 +22,7 @@ std::optional<std::string> words_before_abort(const LogMatch& error);
 
 // Sentences of evidence that quote the lines which best explain a failure.
 Strings quote_last_words(const Story& story, const Failure& failure);
+// The error that a cause quotes as the program's reason to exit or abort.
+std::optional<LoggedError> error_behind(const Story& story, const Finding& cause);
 
 } // namespace swhy

@@ -29,6 +29,11 @@ struct StepOutcome {
     Seconds elapsed = 0;
 };
 
+struct LoggedError {
+    std::string log; // Its path.
+    std::string text;
+};
+
 struct Verdict {
     std::string job;
     std::string name;
@@ -39,6 +44,7 @@ struct Verdict {
     std::vector<Finding> warnings;
     std::vector<StepOutcome> steps;
     Strings missing;
+    std::optional<LoggedError> error; // The program's own reason to exit or abort, which the cause quotes.
 };
 
 // How much the cause of one part of a heterogeneous job says. A script that passed a failure on says little.

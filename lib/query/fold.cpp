@@ -3,8 +3,10 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "query/bunches.h"
+#include "query/logged_errors.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -39,15 +41,12 @@ public:
     Folder(const std::vector<Outcome>& outcomes, Plurality plurality)
         : outcomes_(outcomes), plurality_(plurality), noun_(noun_of(plurality))
     {
+        bunch_causes();
         for (const Outcome& outcome : outcomes) {
-            const Verdict& verdict = outcome.verdict;
             total_ += outcome.count();
             if (outcome.failed())
-                (is_cancellation(verdict.cause) ? cancelled_ : failures_) += outcome.count();
-            const bool by_summary = outcome.failed() || verdict.state == "PENDING";
-            causes_.add(by_summary ? likeness(verdict.cause, outcome) : verdict.state, verdict.cause,
-                        outcome);
-            for (const Finding& warning : verdict.warnings)
+                (is_cancellation(outcome.verdict.cause) ? cancelled_ : failures_) += outcome.count();
+            for (const Finding& warning : outcome.verdict.warnings)
                 warnings_.add(likeness(warning, outcome), warning, outcome);
         }
         const auto rank = [&](const Bunch& bunch) {
@@ -101,6 +100,24 @@ public:
     }
 
 private:
+    void bunch_causes()
+    {
+        Strings keys;
+        for (const Outcome& outcome : outcomes_) {
+            const Verdict& verdict = outcome.verdict;
+            const bool by_summary = outcome.failed() || verdict.state == "PENDING";
+            keys.push_back(by_summary ? likeness(verdict.cause, outcome) : verdict.state);
+            if (plurality_ != Plurality::parts)
+                errors_.add(keys.back(), outcome);
+        }
+        errors_.settle();
+        for (std::size_t at = 0; at < keys.size(); ++at) {
+            const Outcome& outcome = outcomes_[at];
+            causes_.add(errors_.stands_apart(outcome) ? keys[at] + '\n' + errors_.shape(outcome) : keys[at],
+                        outcome.verdict.cause, outcome);
+        }
+    }
+
     bool is_array() const
     {
         return plurality_ == Plurality::array || plurality_ == Plurality::incomplete_array;
@@ -206,6 +223,14 @@ private:
                 made.jobs.push_back(member->verdict.job);
         if (!failed || plurality_ == Plurality::parts)
             return made;
+        std::set<std::string_view> shapes;
+        for (const Outcome* member : bunch.members)
+            shapes.insert(errors_.shape(*member));
+        shapes.erase("");
+        if (errors_.stands_apart(*bunch.members[0]))
+            made.error = example.error->text;
+        else if (shapes.size() > 1)
+            made.patterns.push_back(format("Their logs end in {} different errors.", shapes.size()));
         if (const auto node = gather_on_node(bunch.members, outcomes_))
             made.patterns.push_back(format(
                 "{} failed on {}, which ran {} of the {} {}s: suspect that node, and try --exclude={}.",
@@ -414,6 +439,7 @@ private:
     std::size_t total_ = 0;
     std::size_t failures_ = 0; // Apart from those cancelled or requeued, which the next counts.
     std::size_t cancelled_ = 0;
+    LoggedErrors errors_;
     Bunches causes_;
     Bunches warnings_;
 };
@@ -429,7 +455,7 @@ void describe(Fields& field, Group& group)
 {
     field("kind", group.kind)("confidence", group.confidence)("summary", group.summary)("count", group.count);
     field("indexes", group.indexes)("jobs", group.jobs)("nodes", group.nodes)("example", group.example);
-    field("patterns", group.patterns);
+    field("patterns", group.patterns)("error", group.error);
 }
 
 } // namespace swhy::query

@@ -12,12 +12,13 @@ struct Group {
     Kind kind = Kind::none;
     Confidence confidence = Confidence::unknown; // The lowest among them.
     std::string summary;
+    std::optional<std::string> error; // From the example's log, where they all logged the like of it.
     std::size_t count = 0;
     std::optional<std::string> indexes; // Of an array's tasks, as --array takes them.
     Strings jobs;                       // Of all but an array.
     std::string nodes;
     std::string example; // A job to ask about.
-    Strings patterns;    // Sentences on whether they gather on a node or in a moment.
+    Strings patterns; // Sentences on whether they gather on a node or in a moment, or differ in their errors.
 };
 
 struct Folded {

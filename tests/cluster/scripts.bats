@@ -171,6 +171,23 @@ load helpers
     assert_verdict '.cause.summary | startswith("no task failed, but both tasks had a warning: python3")'
 }
 
+@test "tasks that exit with one code are told apart by their errors, unless they share a log" {
+    cat >sweep.py <<'END'
+import os
+task = int(os.environ["SLURM_ARRAY_TASK_ID"])
+if task in (1, 3, 4):
+    open(f"input {task}.csv")
+print(1 / task)
+END
+    run_job --array=0-4 'python3 sweep.py'
+    assert_verdict '[.groups[] | [.indexes, (.error // "" | split(":")[0])]] ==
+        [["1,3-4", "FileNotFoundError"], ["0", "ZeroDivisionError"], ["2", null]]'
+    assert_cause_names '4 of 5 tasks failed, 3 this way' "'input 1.csv'"
+    assert_matches "$(alice swhy -n -o outcome "$JOB")" 'code 1.*: ZeroDivisionError'
+    run_job --array=0-4 -o shared.log --open-mode=append 'python3 sweep.py'
+    assert_verdict '[.groups[] | [.indexes, .error]] == [["0-1,3-4", null], ["2", null]]'
+}
+
 @test "the task that failed leads an array whose other tasks were then cancelled" {
     submit --array=0-3%1 '[ "$SLURM_ARRAY_TASK_ID" = 0 ] && exit 3; touch started; sleep 100'
     eventually 30 test -e started
