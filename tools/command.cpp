@@ -32,7 +32,7 @@ std::vector<Option> with_job_options(std::vector<Option> own)
     own.push_back({"-u,--user", "USER", "Whose jobs, for root and support staff", "user"});
     own.push_back({"-M,--cluster", "NAME", "Which cluster's jobs", "cluster"});
     own.push_back({"--journal", "DIR", "Also read this journal folder, or \"system\"", "journal"});
-    own.push_back({"--no-slurm", "", "Answer without asking Slurm", "slurm"});
+    own.push_back({"--no-slurm", "", "Answer without asking Slurm", "slurm", "off"});
     return own;
 }
 

@@ -26,6 +26,7 @@ struct Option {
     std::string value; // Its name in the help; empty for a flag.
     std::string help;
     std::string setting; // If given, the value goes to swhy_set() under this name.
+    std::string sets;    // What a flag gives to its setting.
 };
 
 struct Subcommand {

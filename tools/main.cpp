@@ -164,7 +164,7 @@ int run_command(const Subcommand& command, Call& call)
     for (const Option& option : command.options) {
         if (option.setting.empty() || !call.has(long_name(option)))
             continue;
-        const std::string value = option.value.empty() ? "off" : call.options[long_name(option)];
+        const std::string value = option.value.empty() ? option.sets : call.options[long_name(option)];
         if (const char* refusal = swhy_set(call.context, option.setting.c_str(), value.c_str())) {
             complain(format("--{}: {}", long_name(option), printable(refusal)));
             return SWHY_BAD_CALL;

@@ -76,8 +76,9 @@ int list(const Call& call)
         }
         table.print(call);
         if (table.rows.empty())
-            complain(call.has("user") ? "found no jobs"
-                                      : "found no jobs of yours; -u USER lists another user's");
+            complain(call.has("failed") ? "found no job that failed"
+                     : call.has("user") ? "found no jobs"
+                                        : "found no jobs of yours; -u USER lists another user's");
         report_missing(answer);
     });
 }
@@ -189,6 +190,7 @@ const bool list_added = add_command({
     .summary = "List recent jobs and their causes.",
     .options = with_job_options(with_table_options({
         {"--limit", "COUNT", "The most jobs to list; 20 by default", "limit"},
+        {"--failed", "", "Only jobs that failed or were stopped", "jobs", "failed"},
         {"--since", "PERIOD", "How far back to look, such as 12h or 7d", "since"},
     })),
     .run = list,

@@ -180,6 +180,30 @@ bool is_only_a_part(const Job& job, const Recent& recent)
     return job.target.id != recent.id;
 }
 
+Value list_row(const Job& job, const std::vector<Outcome>& outcomes, UnixMillis submitted)
+{
+    const Folded folded = fold_job(job, outcomes);
+    const Verdict& verdict = folded.verdict;
+    Strings nodes;
+    UnixMillis started = 0;
+    UnixMillis ended = 0;
+    for (const Outcome& outcome : outcomes) {
+        for (std::string& node : expand_hosts(outcome.nodes))
+            nodes.push_back(std::move(node));
+        if (outcome.started != 0)
+            started = started == 0 ? outcome.started : std::min(started, outcome.started);
+        ended = std::max(ended, outcome.verdict.state == "RUNNING" ? wall_now() : outcome.ended);
+    }
+    Value row = Value::object();
+    row.set("job", verdict.job).set("name", verdict.name).set("state", verdict.state);
+    row.set("user", store::user_name(job.owner)).set("cluster", nullable(job.cluster));
+    row.set("submitted", submitted).set("nodes", fold_hosts(std::move(nodes)));
+    row.set("elapsed", started == 0 ? Value() : Value(static_cast<double>(ended - started) / 1000));
+    row.set("cause", encode_full(verdict.cause)).set("warnings", verdict.warnings.size());
+    row.set("groups", encode_full(folded.groups));
+    return row;
+}
+
 } // namespace
 
 Result<Job> find_job(Session& session, const std::optional<std::string>& what)
@@ -265,39 +289,30 @@ Result<Value> explain_name(Session& session, const std::string& name)
 
 Result<Value> list(Session& session)
 {
-    const auto found = recent_jobs(session, session.options.limit);
+    const Options& options = session.options;
+    // Only a diagnosis tells that a job failed, so the search for such jobs needs an end.
+    const std::size_t most_searched = std::max<std::size_t>(options.limit, 1000);
+    auto found = recent_jobs(session, options.only_failed ? most_searched + 1 : options.limit);
     if (!found)
         return found.error();
+    const bool has_older = found->size() > most_searched;
+    if (has_older)
+        found->pop_back();
     Explainer explainer(session);
     Value jobs = Value::array();
     Strings missing = session.barriers_to(session.user());
-    for (const Recent& recent : *found) {
-        session.options.progress(jobs.items().size(), found->size());
+    for (std::size_t done = 0; done < found->size() && jobs.items().size() < options.limit; ++done) {
+        options.progress(done, found->size());
+        const Recent& recent = (*found)[done];
         auto job = Job::find(session, recent.target());
         const std::vector<Outcome> outcomes =
             job && !is_only_a_part(*job, recent) ? explainer.explain(*job) : std::vector<Outcome>();
-        if (outcomes.empty())
-            continue;
-        const Folded folded = fold_job(*job, outcomes);
-        const Verdict& verdict = folded.verdict;
-        Strings nodes;
-        UnixMillis started = 0;
-        UnixMillis ended = 0;
-        for (const Outcome& outcome : outcomes) {
-            for (std::string& node : expand_hosts(outcome.nodes))
-                nodes.push_back(std::move(node));
-            if (outcome.started != 0)
-                started = started == 0 ? outcome.started : std::min(started, outcome.started);
-            ended = std::max(ended, outcome.verdict.state == "RUNNING" ? wall_now() : outcome.ended);
-        }
-        Value& row = jobs.push(Value::object());
-        row.set("job", verdict.job).set("name", verdict.name).set("state", verdict.state);
-        row.set("user", store::user_name(job->owner)).set("cluster", nullable(job->cluster));
-        row.set("submitted", recent.submitted).set("nodes", fold_hosts(std::move(nodes)));
-        row.set("elapsed", started == 0 ? Value() : Value(static_cast<double>(ended - started) / 1000));
-        row.set("cause", encode_full(verdict.cause)).set("warnings", verdict.warnings.size());
-        row.set("groups", encode_full(folded.groups));
+        if (!outcomes.empty() && (!options.only_failed || std::ranges::any_of(outcomes, &Outcome::failed)))
+            jobs.push(list_row(*job, outcomes, recent.submitted));
     }
+    if (has_older && jobs.items().size() < options.limit)
+        missing.push_back(
+            format("jobs before the latest {}; a limit above that looks further back", most_searched));
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
         missing.push_back(format("Slurm's view: {}", problem->message));
     return Value().set("jobs", std::move(jobs)).set("missing", encode_full(missing));

@@ -70,6 +70,11 @@ Status Options::set(std::string_view name, const std::string& value)
             return refuse("a number above 0");
         limit = *count;
     }
+    else if (name == "jobs") {
+        if (value != "all" && value != "failed")
+            return refuse("all or failed");
+        only_failed = value == "failed";
+    }
     else
         return bad_call(format("there is no setting \"{}\"", clip(name, 60)));
     return Done{};

@@ -25,6 +25,7 @@ struct Options {
     bool slurm = true;
     std::optional<Seconds> since;
     std::size_t limit = 20;
+    bool only_failed = false;
     Progress progress;
 
     Status set(std::string_view name, const std::string& value);

@@ -66,6 +66,10 @@ setup_file() {
     assert_equal "$(alice swhy list -n -o job,kind | awk -v job="$OOM" '$1 == job { print $2 }')" oom.limit
 }
 
+@test "the list can be of failed jobs alone" {
+    assert_equal "$(alice swhy list --failed -n -o job | xargs)" "$SECRET $HET $ARRAY $OOM"
+}
+
 @test "colour comes only on a terminal, and never under NO_COLOR" {
     run alice "TERM=xterm script -qec 'swhy $FINE' /dev/null </dev/null"
     assert_output $'\e\\[1m'

@@ -255,6 +255,28 @@ TEST(jobs_are_found_by_name_by_recency_and_by_their_output)
     EXPECT_EQ(listed["jobs"].items()[1]["job"].text(), "4");
 }
 
+TEST(a_list_of_failed_jobs_looks_past_healthy_ones_and_says_where_it_stopped)
+{
+    const TestStore stored;
+    for (std::uint32_t job = 1; job <= 1001; ++job)
+        stored.put(later(make_record(job, "batch", "n1", job % 400 == 1 ? crash : Ending{}), job * 1000));
+    EXPECT(swhy_set(stored.context, "jobs", "broken") != nullptr);
+    swhy_set(stored.context, "jobs", "failed");
+    const auto listed = [&](const char* limit) {
+        swhy_set(stored.context, "limit", limit);
+        const Value answer = TestStore::take(swhy_list(stored.context));
+        Strings told;
+        for (const Value& job : answer["jobs"].items())
+            told.push_back(job["job"].text());
+        for (const Value& gap : answer["missing"].items())
+            told.push_back(gap.text());
+        return join(told, " ");
+    };
+    EXPECT_EQ(listed("1"), "801");
+    EXPECT_HAS(listed("20"), "801 401 jobs before the latest 1000");
+    EXPECT_EQ(listed("1001"), "801 401 1");
+}
+
 // Written by release 0.1.0 on the test cluster, a job to a file. Never change them: every release reads them.
 TEST(records_of_format_1_are_still_read)
 {

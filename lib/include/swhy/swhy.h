@@ -37,7 +37,8 @@ const char* swhy_config_problems(const swhy_context* context);
  *   "journal"  also read the journal files in this folder; "system" is this host's journal
  *   "slurm"    "off": answer without asking Slurm
  *   "since"    how far back to look, such as "90m", "12h" or "7d"
- *   "limit"    the most jobs that swhy_list() returns */
+ *   "limit"    the most jobs that swhy_list() returns
+ *   "jobs"     "failed": swhy_list() returns only jobs that failed or were stopped; or "all" */
 const char* swhy_set(swhy_context* context, const char* name, const char* value);
 
 /* Called in the asking thread during long scans. `total` is 0 where it is not known. */
