@@ -132,9 +132,8 @@ Finding describe_survived(const Story& story, const Failure& failure)
 void add_survived(const Story& story, const Finding& cause, std::vector<Finding>& found)
 {
     const bool cause_is_sure = cause.kind != Kind::none && cause.confidence == Confidence::confirmed;
-    const char* outcome = story.running   ? "the job is still running"
-                          : cause_is_sure ? "this is not what ended the job"
-                                          : "the job went on";
+    const char* outcome =
+        cause_is_sure && !story.running ? "this is not what ended the job" : "the job went on";
     std::set<std::string> told;
     const auto tell = [&](const Failure& failure, const std::string& topic) {
         if (told.size() >= most_findings || !told.insert(topic).second)

@@ -146,7 +146,9 @@ private:
     std::string headline(const Bunch& bunch, bool together) const
     {
         if (failures_ == 0)
-            return share(cancelled_) + " did not finish";
+            return cancelled_ < total_ || total_ == 1 ? share(cancelled_) + " did not finish"
+                   : total_ == 2                      ? format("neither {} finished", noun_)
+                                                      : format("none of {} {}s finished", total_, noun_);
         const auto has = [&](Kind kind) {
             return std::ranges::any_of(causes_.list,
                                        [&](const Bunch& any) { return any.first->kind == kind; });
@@ -301,7 +303,8 @@ private:
             describe_mixed_states(cause);
         else if (state == "PENDING") {
             cause = *first.first;
-            cause.summary = format("{} {} {}", share(total_), total_ > 1 ? "are" : "is", cause.summary);
+            if (plurality_ != Plurality::parts)
+                cause.summary = format("{} {} {}", share(total_), total_ > 1 ? "are" : "is", cause.summary);
         }
         else
             cause.summary = format("{} {}{}", share(total_),

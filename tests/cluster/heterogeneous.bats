@@ -39,7 +39,7 @@ teardown() { :; }
 @test "a running job's stall is told once, with the process that holds it up in whichever part" {
     for JOB in "$BOTH" "$ELSEWHERE"; do
         eventually 55 is_told_of_a_stall
-        assert_verdict '.cause.summary == "running, but stalled with sleep sleeping"'
+        assert_verdict '.cause.summary == "running, but stalled in sleep"'
         assert_equal "$(alice swhy "$JOB" | grep -c 'no progress')" 1
     done
 }
@@ -104,9 +104,9 @@ teardown() { :; }
     for JOB in "$BOTH" "$ELSEWHERE"; do
         wait_job
         assert_cause timeout.stalled
-        assert_cause_names 'stalled with sleep sleeping'
+        assert_cause_names 'stalled in sleep'
         refute_matches "$(verdict .cause)" 'That was in part'
-        assert_matches "$(closing_lines)" 'stalled with sleep sleeping'
+        assert_matches "$(closing_lines)" 'stalled in sleep'
     done
 }
 

@@ -163,10 +163,19 @@ load helpers
     assert_cause_names 'is: nothing to train on'
 }
 
+@test "nobody is sent to read a log in which the job said nothing" {
+    run_job 'exit 3'
+    assert_cause_names 'no message of the job' 'set -x'
+    run_job "srun python3 -c 'exit(3)'"
+    assert_cause_names 'what its code 3 means'
+    run_job 'echo no input; exit 3'
+    assert_cause_names 'its own messages say why'
+}
+
 @test "an array that was cancelled did not finish, and one that shares a warning says so" {
     submit --array=0-2 --hold true
     alice scancel "$JOB"
-    eventually 10 assert_verdict '.cause.summary | startswith("all 3 tasks did not finish: cancelled")'
+    eventually 10 assert_verdict '.cause.summary | startswith("none of 3 tasks finished: cancelled")'
     run_job --array=0-1 'python3 -c 1/0; echo finished'
     assert_verdict '.cause.summary | startswith("no task failed, but both tasks had a warning: python3")'
 }

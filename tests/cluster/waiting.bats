@@ -236,7 +236,7 @@ has_expected_start() { [[ $(on login squeue -h -j "$JOB" -o %S) != N/A ]]; }
 @test "a heterogeneous job at the back of the queue is promised no place in it" {
     fill_cluster 5
     waits_for Resources -t 5 : -t 5
-    assert_verdict '.cause.summary == "both parts are pending: it waits for nodes to come free"'
+    assert_verdict '.cause.summary == "pending: it waits for nodes to come free"'
 }
 
 @test "a hold on any part of a heterogeneous job is why it waits, and the advice releases all of it" {

@@ -192,6 +192,17 @@ std::string where_messages_are(const Story& story, const Failure& failure)
     if (story.evidence.logs.empty())
         return "The program chose to exit, so its own messages say why. Keep its output in a file.";
     const std::string& log = story.evidence.logs.front().path;
+    const auto has_own_line = [&](const LogTail& tail) {
+        return std::ranges::any_of(tail.lines, [&](const std::string& line) {
+            return !trim(line).empty() && is_own_line(story, line, {});
+        });
+    };
+    if (std::ranges::none_of(story.evidence.logs, has_own_line))
+        return format("{} ends with no message of the job's own. {}", base_name(log),
+                      failure.record->is_batch() && !failure.child
+                          ? "`set -x` in the script shows the line at which it exits."
+                          : format("Look for a file that {} writes to, or for what its code {} means.",
+                                   failure.program(), failure.ending().code));
     return failure.child && !last_error(story)
                ? format("Read {}, and any file that the script sends this program's messages to.", log)
                : format("The program chose to exit, so its own messages say why: {}", log);

@@ -86,7 +86,10 @@ Finding describe_stall(const Story& story)
         finding.summary += stall.dead_peer.empty() ? "" : " on a rank that had ended";
         return finding;
     }
-    finding.summary = format("stalled with {} {}", stall.process->program, waiting_for(stall));
+    // The command sleep is never at fault itself.
+    const bool runs_sleep = stall.process->wait == Wait::timer && stall.process->program == "sleep";
+    finding.summary = runs_sleep ? "stalled in sleep"
+                                 : format("stalled with {} {}", stall.process->program, waiting_for(stall));
     finding.process = stall.process->program;
     finding.task = stall.record->is_batch() ? std::nullopt : stall.process->task;
     if (stall.step_denied && find_line(story, "Requested operation is presently disabled"))
@@ -97,6 +100,8 @@ Finding describe_stall(const Story& story)
     else if (stall.process->wait == Wait::filesystem)
         finding.advice.push_back(
             format("Tell an admin that a filesystem hangs on {}.", stall.record->key.node));
+    else if (runs_sleep)
+        finding.advice.emplace_back("Find out why the job runs sleep for so long, or what it polls for.");
     else if (stall.process->wait == Wait::timer)
         finding.advice.push_back(
             format("Find out why {} sleeps for so long, or what it polls for.", stall.process->program));
