@@ -238,7 +238,11 @@ const bool added = add_command({
 std::string outcome_of(const Value& group)
 {
     const std::string& summary = group["summary"].text();
-    return group["error"].is_null() ? summary : format("{}: {}", summary, group["error"].text());
+    if (group["message"].is_null())
+        return summary;
+    const std::int64_t messages = group["messages"].integer().value_or(1);
+    return format("{}: {}{}", summary, group["message"].text(),
+                  messages > 1 ? format(" (one of {} messages)", messages) : "");
 }
 
 std::string job_title(const Value& answer)

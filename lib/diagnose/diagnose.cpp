@@ -165,7 +165,8 @@ Verdict diagnose(const Evidence& evidence, const Signatures& signatures)
     add_advice_of_signatures(story, verdict.cause);
     rules::admit_later_output(story, verdict.cause);
     qualify_netif_advice(story, verdict.cause);
-    verdict.error = error_behind(story, verdict.cause);
+    admit_shared_log(story, verdict.cause);
+    verdict.message = message_behind(story, verdict.cause);
     verdict.name = job_name(story);
     verdict.state = evidence.slurm ? evidence.slurm->state : implied_state(story, verdict.cause);
     verdict.slurm_says = evidence.slurm ? slurm_says(*evidence.slurm) : "";

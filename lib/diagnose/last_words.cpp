@@ -165,14 +165,40 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     return quotes;
 }
 
-std::optional<LoggedError> error_behind(const Story& story, const Finding& cause)
+std::optional<LastMessage> message_behind(const Story& story, const Finding& cause)
 {
     if (cause.kind != Kind::task_exit && cause.kind != Kind::task_crash)
         return std::nullopt;
-    const auto error = last_error(story, story.first ? later_cleanups(story, *story.first) : Strings());
-    if (!error || only_passes_on(error->line()) || !contains(cause.evidence, error->quote()))
+    const Strings cleanups = story.first ? later_cleanups(story, *story.first) : Strings();
+    auto line = last_error(story, cleanups);
+    const bool is_error = line && !only_passes_on(line->line()) && contains(cause.evidence, line->quote());
+    if (!is_error)
+        line = last_line(story, cleanups);
+    if (!line || !(is_error || contains(cause.evidence, quote_as_last(*line))) ||
+        contains(story.evidence.shared_logs, line->log->path))
         return std::nullopt;
-    return LoggedError{error->log->path, error->excerpt()};
+    // The shell signs with the path of Slurm's copy of the script.
+    const std::string text = line->excerpt();
+    const std::string_view unsigned_text = after(text, "/slurm_script: ");
+    return LastMessage{line->log->path, unsigned_text.empty() ? text : std::string(unsigned_text), is_error};
+}
+
+void admit_shared_log(const Story& story, Finding& cause)
+{
+    for (const std::string& path : story.evidence.shared_logs) {
+        const std::string_view name = base_name(path);
+        const auto quotes_it = [&](const std::string& sentence) {
+            return contains(sentence, format("{} says: ", name)) ||
+                   contains(sentence, format(" in {} is: ", name));
+        };
+        if (std::ranges::none_of(cause.evidence, quotes_it))
+            continue;
+        cause.evidence.push_back(format("Other tasks write to {} too, so what is quoted, and any advice that "
+                                        "follows from it, may be about one of them.",
+                                        name));
+        cause.advice.emplace_back("Give each task a log of its own, with %A_%a in the file's name.");
+        return;
+    }
 }
 
 } // namespace swhy

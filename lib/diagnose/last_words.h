@@ -22,7 +22,9 @@ std::optional<std::string> words_before_abort(const LogMatch& error);
 
 // Sentences of evidence that quote the lines which best explain a failure.
 Strings quote_last_words(const Story& story, const Failure& failure);
-// The error that a cause quotes as the program's reason to exit or abort.
-std::optional<LoggedError> error_behind(const Story& story, const Finding& cause);
+// What a cause quotes as the program's reason to exit or abort, unless the line may be another task's.
+std::optional<LastMessage> message_behind(const Story& story, const Finding& cause);
+// Says so, if the cause quotes a log that other tasks write to.
+void admit_shared_log(const Story& story, Finding& cause);
 
 } // namespace swhy

@@ -29,9 +29,10 @@ struct StepOutcome {
     Seconds elapsed = 0;
 };
 
-struct LoggedError {
+struct LastMessage {
     std::string log; // Its path.
     std::string text;
+    bool is_error = false; // Else it is only the last line.
 };
 
 struct Verdict {
@@ -44,7 +45,7 @@ struct Verdict {
     std::vector<Finding> warnings;
     std::vector<StepOutcome> steps;
     Strings missing;
-    std::optional<LoggedError> error; // The program's own reason to exit or abort, which the cause quotes.
+    std::optional<LastMessage> message; // What the cause quotes of a program that exited or aborted.
 };
 
 // How much the cause of one part of a heterogeneous job says. A script that passed a failure on says little.

@@ -3,10 +3,9 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "query/bunches.h"
-#include "query/logged_errors.h"
+#include "query/messages.h"
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 #include <utility>
 
@@ -88,6 +87,9 @@ public:
             const Strings& patterns = folded.groups[0].patterns;
             verdict.cause.evidence.insert(verdict.cause.evidence.begin() + 1, patterns.begin(),
                                           patterns.end());
+            if (const Strings texts = messages_.of(first.members); texts.size() > 1)
+                verdict.cause.evidence.push_back(format(
+                    "Their logs end in {} different messages. Another is: {}", texts.size(), texts[1]));
         }
 
         Outcomes over;
@@ -108,13 +110,12 @@ private:
             const bool by_summary = outcome.failed() || verdict.state == "PENDING";
             keys.push_back(by_summary ? likeness(verdict.cause, outcome) : verdict.state);
             if (plurality_ != Plurality::parts)
-                errors_.add(keys.back(), outcome);
+                messages_.add(keys.back(), outcome);
         }
-        errors_.settle();
+        messages_.settle();
         for (std::size_t at = 0; at < keys.size(); ++at) {
             const Outcome& outcome = outcomes_[at];
-            causes_.add(errors_.stands_apart(outcome) ? keys[at] + '\n' + errors_.shape(outcome) : keys[at],
-                        outcome.verdict.cause, outcome);
+            causes_.add(keys[at] + '\n' + messages_.key(outcome), outcome.verdict.cause, outcome);
         }
     }
 
@@ -225,14 +226,10 @@ private:
                 made.jobs.push_back(member->verdict.job);
         if (!failed || plurality_ == Plurality::parts)
             return made;
-        std::set<std::string_view> shapes;
-        for (const Outcome* member : bunch.members)
-            shapes.insert(errors_.shape(*member));
-        shapes.erase("");
-        if (errors_.stands_apart(*bunch.members[0]))
-            made.error = example.error->text;
-        else if (shapes.size() > 1)
-            made.patterns.push_back(format("Their logs end in {} different errors.", shapes.size()));
+        if (const Strings texts = messages_.of(bunch.members); !texts.empty()) {
+            made.message = texts[0];
+            made.messages = texts.size();
+        }
         if (const auto node = gather_on_node(bunch.members, outcomes_))
             made.patterns.push_back(format(
                 "{} failed on {}, which ran {} of the {} {}s: suspect that node, and try --exclude={}.",
@@ -442,7 +439,7 @@ private:
     std::size_t total_ = 0;
     std::size_t failures_ = 0; // Apart from those cancelled or requeued, which the next counts.
     std::size_t cancelled_ = 0;
-    LoggedErrors errors_;
+    Messages messages_;
     Bunches causes_;
     Bunches warnings_;
 };
@@ -458,7 +455,7 @@ void describe(Fields& field, Group& group)
 {
     field("kind", group.kind)("confidence", group.confidence)("summary", group.summary)("count", group.count);
     field("indexes", group.indexes)("jobs", group.jobs)("nodes", group.nodes)("example", group.example);
-    field("patterns", group.patterns)("error", group.error);
+    field("patterns", group.patterns)("message", group.message)("messages", group.messages);
 }
 
 } // namespace swhy::query

@@ -12,13 +12,14 @@ struct Group {
     Kind kind = Kind::none;
     Confidence confidence = Confidence::unknown; // The lowest among them.
     std::string summary;
-    std::optional<std::string> error; // From the example's log, where they all logged the like of it.
+    std::optional<std::string> message; // The example's error or last line, where each of them has one.
+    std::size_t messages = 0;           // How many different ones they have.
     std::size_t count = 0;
     std::optional<std::string> indexes; // Of an array's tasks, as --array takes them.
     Strings jobs;                       // Of all but an array.
     std::string nodes;
     std::string example; // A job to ask about.
-    Strings patterns; // Sentences on whether they gather on a node or in a moment, or differ in their errors.
+    Strings patterns;    // Sentences on whether they gather on a node or in a moment.
 };
 
 struct Folded {

@@ -48,6 +48,8 @@ public:
     void attach_view(const Part& part, Attempts& attempts);
     // Of the cluster where it ran; null if that cannot be asked.
     std::shared_ptr<const Policy> policy(Session::Depth depth);
+    // Those of these logs that the script of another of the array's tasks writes to.
+    Strings shared_among(const std::vector<LogTail>& logs, const Part& part);
     // Adds to `missing` what of the owner's records is out of reach.
     void admit_unsearched();
 
@@ -73,7 +75,8 @@ private:
     std::string slurm_name_;
     // Of a heterogeneous job as a whole, even if only one part is asked about.
     std::shared_ptr<const std::vector<Record>> all_parts_;
-    std::map<std::string, StringMap> down_nodes_; // By the list of nodes asked about.
+    std::optional<std::vector<Record>> two_scripts_; // Of different tasks, to compare their logs' paths.
+    std::map<std::string, StringMap> down_nodes_;    // By the list of nodes asked about.
     bool ask_slurm_ = true;
     bool accounting_asked_ = false;
 };

@@ -1,4 +1,4 @@
-// Finds all of an array's tasks, also those that the controller and the records lack.
+// An array as a whole: the tasks that the controller and the records lack, and the logs that tasks share.
 #include "query/job.h"
 
 #include <algorithm>
@@ -34,6 +34,29 @@ void Job::complete_array(const ArrayShape& shape)
         place_emptied_row();
     if (!target.indexes.empty())
         gap.keep(target.indexes);
+}
+
+// All tasks name their logs by one pattern, so any other task stands for the rest.
+Strings Job::shared_among(const std::vector<LogTail>& logs, const Part& part)
+{
+    if (part.indexes.empty())
+        return {};
+    if (!two_scripts_) {
+        auto& scripts = two_scripts_.emplace();
+        for (const store::Item& item : stored_.items)
+            if (item.key.step == "batch" && item.key.array_task && scripts.size() < 2 &&
+                (scripts.empty() || scripts[0].key.array_task != item.key.array_task))
+                if (auto record = store::read_item(stored_, item))
+                    scripts.push_back(std::move(*record));
+    }
+    Strings shared;
+    for (const LogTail& log : logs)
+        if (std::ranges::any_of(*two_scripts_, [&](const Record& other) {
+                return other.key.array_task != part.indexes[0] &&
+                       (other.output == log.path || other.error_output == log.path);
+            }))
+            shared.push_back(log.path);
+    return shared;
 }
 
 void Job::place_emptied_row()

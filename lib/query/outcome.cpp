@@ -153,6 +153,7 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
         if (!needed || !reads_logs || std::exchange(logs_read, true))
             return false;
         add_logs(evidence);
+        evidence.shared_logs = job.shared_among(evidence.logs, part);
         return true;
     };
     read_logs_if(needs_logs(evidence, reads_healthy_logs));

@@ -189,12 +189,16 @@ if task in (1, 3, 4):
 print(1 / task)
 END
     run_job --array=0-4 'python3 sweep.py'
-    assert_verdict '[.groups[] | [.indexes, (.error // "" | split(":")[0])]] ==
+    assert_verdict '[.groups[] | [.indexes, (.message // "" | split(":")[0])]] ==
         [["1,3-4", "FileNotFoundError"], ["0", "ZeroDivisionError"], ["2", null]]'
     assert_cause_names '4 of 5 tasks failed, 3 this way' "'input 1.csv'"
     assert_matches "$(alice swhy -n -o outcome "$JOB")" 'code 1.*: ZeroDivisionError'
     run_job --array=0-4 -o shared.log --open-mode=append 'python3 sweep.py'
-    assert_verdict '[.groups[] | [.indexes, .error]] == [["0-1,3-4", null], ["2", null]]'
+    assert_verdict '[.groups[] | [.indexes, .message]] == [["0-1,3-4", null], ["2", null]]'
+    assert_matches "$(verdict '.cause | tojson' "${JOB}_0")" 'Other tasks write to shared.log too.*%A_%a'
+    run_job --array=0-1 'set -- "no input" "no licence"; shift "$SLURM_ARRAY_TASK_ID"; echo "$1"; exit 1'
+    assert_cause_names 'both tasks failed' 'Another is: no licence'
+    refute_matches "$(verdict .cause)" 'Other tasks write'
 }
 
 @test "the task that failed leads an array whose other tasks were then cancelled" {

@@ -1,6 +1,6 @@
 #include "base/format.h"
 #include "query/fold.h"
-#include "query/logged_errors.h"
+#include "query/messages.h"
 #include "tests/unit/unit.h"
 
 using namespace swhy;
@@ -16,7 +16,7 @@ query::Folded fold_errors(const Strings& errors)
         query::Outcome& task = tasks.emplace_back(query::Outcome{.indexes = {index}});
         task.verdict.cause = {Kind::task_exit, Confidence::confirmed, "solver exited with code 1"};
         if (!error.empty())
-            task.verdict.error = LoggedError{format("{}.out", index), error};
+            task.verdict.message = LastMessage{format("{}.out", index), error, true};
     }
     return query::fold("100", tasks, query::Plurality::array);
 }
@@ -44,19 +44,30 @@ TEST(a_few_errors_have_a_group_each)
     const auto groups = fold_errors({"", "KeyError: 'a'", "IndexError: 7", "IndexError: 9"}).groups;
     EXPECT_EQ(groups.size(), 3);
     EXPECT_EQ(groups[0].indexes.value_or(""), "2-3");
-    EXPECT_EQ(groups[0].error.value_or(""), "IndexError: 7");
-    EXPECT(!groups[1].error);
-    EXPECT_EQ(groups[2].error.value_or(""), "KeyError: 'a'");
+    EXPECT_EQ(groups[0].message.value_or(""), "IndexError: 7");
+    EXPECT(!groups[1].message);
+    EXPECT_EQ(groups[2].message.value_or(""), "KeyError: 'a'");
 }
 
-TEST(among_many_errors_the_rare_ones_share_a_group)
+TEST(among_many_errors_the_rare_ones_go_by_their_first_word)
 {
-    Strings errors{"KeyError: 'a'", "KeyError: 'b'"};
+    Strings errors{"KeyError: 'a'", "KeyError: 'b'", "OSError: gone"};
     for (char sample = 'a'; sample <= 'j'; ++sample)
-        errors.push_back(format("Error: no reads in {}", sample));
+        errors.push_back(format("ValueError: no reads in {}", sample));
     const query::Folded folded = fold_errors(errors);
-    EXPECT_EQ(folded.groups.size(), 2);
-    EXPECT(!folded.groups[0].error);
-    EXPECT_HAS(join(folded.verdict.cause.evidence, " "), "Their logs end in 10 different errors.");
+    EXPECT_EQ(folded.groups.size(), 3);
+    EXPECT_EQ(folded.groups[0].messages, 10);
+    EXPECT_HAS(join(folded.verdict.cause.evidence, " "),
+               "10 different messages. Another is: ValueError: no reads in b");
     EXPECT_EQ(folded.groups[1].indexes.value_or(""), "0-1");
+}
+
+TEST(errors_with_nothing_in_common_share_one_group)
+{
+    Strings errors{""};
+    for (char sample = 'a'; sample <= 'j'; ++sample)
+        errors.push_back(format("{} failed", sample));
+    const auto groups = fold_errors(errors).groups;
+    EXPECT_EQ(groups.size(), 2);
+    EXPECT_EQ(groups[0].indexes.value_or(""), "1-10");
 }
