@@ -65,24 +65,31 @@ Outcome erased_tasks(const Job& job)
     return outcome;
 }
 
+// Of tasks that cannot be counted as cancelled.
+std::optional<Finding> untraced_tasks(const ArrayGap& gap)
+{
+    if ((gap.count == 0 && !gap.uncounted) || gap.is_cancellation())
+        return std::nullopt;
+    const std::string which =
+        gap.indexes.empty() ? "" : format(" ({})", clip(fold_numbers(gap.indexes), 200));
+    return Finding{Kind::unknown, Confidence::likely,
+                   format("{}{} left no trace: {}",
+                          gap.uncounted ? "other tasks" : format_count(gap.count, "more task"), which,
+                          gap.explanation())};
+}
+
 Folded fold_array(const Job& job, std::string name, const std::vector<Outcome>& outcomes)
 {
-    const ArrayGap& gap = job.gap;
-    if (gap.count == 0 && !gap.uncounted)
-        return fold(std::move(name), outcomes, Plurality::array);
-    if (gap.is_cancellation()) {
+    if (job.gap.is_cancellation()) {
         std::vector<Outcome> all = outcomes;
         all.push_back(erased_tasks(job));
         return fold(std::move(name), all, Plurality::array);
     }
-    Folded folded = fold(std::move(name), outcomes, Plurality::incomplete_array);
-    const std::string which =
-        gap.indexes.empty() ? "" : format(" ({})", clip(fold_numbers(gap.indexes), 200));
-    folded.verdict.warnings.push_back(
-        {Kind::unknown, Confidence::likely,
-         format("{}{} left no trace: {}",
-                gap.uncounted ? "other tasks" : format_count(gap.count, "more task"), which,
-                gap.explanation())});
+    const auto untraced = untraced_tasks(job.gap);
+    Folded folded =
+        fold(std::move(name), outcomes, untraced ? Plurality::incomplete_array : Plurality::array);
+    if (untraced)
+        folded.verdict.warnings.push_back(*untraced);
     return folded;
 }
 
@@ -180,9 +187,9 @@ bool is_only_a_part(const Job& job, const Recent& recent)
     return job.target.id != recent.id;
 }
 
-Value list_row(const Job& job, const std::vector<Outcome>& outcomes, UnixMillis submitted)
+Value list_row(const Job& job, const Folded& folded, const std::vector<Outcome>& outcomes,
+               UnixMillis submitted)
 {
-    const Folded folded = fold_job(job, outcomes);
     const Verdict& verdict = folded.verdict;
     Strings nodes;
     UnixMillis started = 0;
@@ -264,6 +271,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
     std::vector<Outcome> outcomes;
     std::optional<Job> first;
     Strings ids;
+    std::vector<Finding> gaps;
     for (auto recent = found->rbegin(); recent != found->rend(); ++recent) {
         session.options.progress(ids.size(), found->size());
         auto job = Job::find(session, recent->target());
@@ -275,6 +283,12 @@ Result<Value> explain_name(Session& session, const std::string& name)
             return explain_job(*job, own);
         ids.push_back(std::to_string(recent->id));
         std::move(own.begin(), own.end(), std::back_inserter(outcomes));
+        if (job->gap.is_cancellation())
+            outcomes.push_back(erased_tasks(*job));
+        else if (auto gap = untraced_tasks(job->gap)) {
+            gap->summary = format("in {}, {}", recent->id, gap->summary);
+            gaps.push_back(std::move(*gap));
+        }
         if (!first)
             first.emplace(std::move(*job));
     }
@@ -284,6 +298,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
                             session.unsearched(session.user()))};
     Folded folded = fold(join(ids, ","), outcomes, Plurality::jobs);
     folded.verdict.name = name;
+    std::ranges::move(gaps, std::back_inserter(folded.verdict.warnings));
     return to_answer(std::move(folded), &*first, nullptr);
 }
 
@@ -307,8 +322,11 @@ Result<Value> list(Session& session)
         auto job = Job::find(session, recent.target());
         const std::vector<Outcome> outcomes =
             job && !is_only_a_part(*job, recent) ? explainer.explain(*job) : std::vector<Outcome>();
-        if (!outcomes.empty() && (!options.only_failed || std::ranges::any_of(outcomes, &Outcome::failed)))
-            jobs.push(list_row(*job, outcomes, recent.submitted));
+        if (outcomes.empty())
+            continue;
+        const Folded folded = fold_job(*job, outcomes);
+        if (!options.only_failed || folded.verdict.cause.kind != Kind::none)
+            jobs.push(list_row(*job, folded, outcomes, recent.submitted));
     }
     if (has_older && jobs.items().size() < options.limit)
         missing.push_back(

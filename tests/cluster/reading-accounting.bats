@@ -88,6 +88,17 @@ forgotten_says() { once_forgotten | jq -en "input | $1" >/dev/null; }
     assert_output '1 of 3 known tasks failed'
 }
 
+@test "erased tasks count under --name, and in the list of failed jobs" {
+    for _ in 1 2; do
+        submit -w n1 -J erased --hold --array=1-3 true
+        alice scancel "${JOB}_2"
+        alice scontrol release "$JOB"
+        wait_job
+    done
+    assert_matches "$(alice swhy --json --name=erased | jq -r .cause.summary)" '^2 of 6 jobs did not finish'
+    assert_equal "$(alice swhy list --failed --limit=1 -n -o job | xargs)" "$JOB"
+}
+
 # cancel_the_rest NODE TASKS: task 1 runs and fails; the others are cancelled by their indexes.
 cancel_the_rest() {
     rm -f begun go
