@@ -169,7 +169,11 @@ load helpers
     run_job "srun python3 -c 'exit(3)'"
     assert_cause_names 'what its code 3 means'
     run_job 'echo no input; exit 3'
-    assert_cause_names 'its own messages say why'
+    assert_cause_names 'If it does not say why'
+    run_job -e /dev/null 'python3 -c 1/0'
+    assert_cause_names 'errors went to /dev/null'
+    run_job 'srun -o step.log python3 -c 1/0'
+    assert_matches "$(verdict '.cause.advice[]')" 'say why: /.*/step.log'
 }
 
 @test "an array that was cancelled did not finish, and one that shares a warning says so" {

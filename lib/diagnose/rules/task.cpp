@@ -189,23 +189,30 @@ std::string_view answer_of(const Failure& failure)
 
 std::string where_messages_are(const Story& story, const Failure& failure)
 {
-    if (story.evidence.logs.empty())
+    const auto& logs = story.evidence.logs;
+    if (logs.empty())
         return "The program chose to exit, so its own messages say why. Keep its output in a file.";
-    const std::string& log = story.evidence.logs.front().path;
-    const auto has_own_line = [&](const LogTail& tail) {
-        return std::ranges::any_of(tail.lines, [&](const std::string& line) {
-            return !trim(line).empty() && is_own_line(story, line, {});
-        });
-    };
-    if (std::ranges::none_of(story.evidence.logs, has_own_line))
-        return format("{} ends with no message of the job's own. {}", base_name(log),
-                      failure.record->is_batch() && !failure.child
-                          ? "`set -x` in the script shows the line at which it exits."
+    if (const auto error = last_error(story))
+        return format("The program chose to exit, so its own messages say why: {}", error->log->path);
+    if (failure.record->error_output == "/dev/null")
+        return "Its errors went to /dev/null. Give --error a file, and run it again.";
+    const auto spoken = std::ranges::find_if(logs, [&](const LogTail& log) {
+        return std::ranges::any_of(log.lines,
+                                   [&](const std::string& line) { return is_own_line(story, line, {}); });
+    });
+    const bool script_chose = failure.record->is_batch() && !failure.child;
+    const char* trace = "`set -x` in the script shows the line at which it exits.";
+    if (spoken == logs.end())
+        return format("{} ends with no message of the job's own. {}", base_name(logs.front().path),
+                      script_chose
+                          ? trace
                           : format("Look for a file that {} writes to, or for what its code {} means.",
                                    failure.program(), failure.ending().code));
-    return failure.child && !last_error(story)
-               ? format("Read {}, and any file that the script sends this program's messages to.", log)
-               : format("The program chose to exit, so its own messages say why: {}", log);
+    if (script_chose)
+        return format("Read {}. If it does not say why, {}", spoken->path, trace);
+    return failure.child ? format("Read {}, and any file that the script sends this program's messages to.",
+                                  spoken->path)
+                         : format("The program chose to exit, so its own messages say why: {}", spoken->path);
 }
 
 std::string how_it_completed(const Story& story)
