@@ -87,7 +87,11 @@ public:
             const Strings& patterns = folded.groups[0].patterns;
             verdict.cause.evidence.insert(verdict.cause.evidence.begin() + 1, patterns.begin(),
                                           patterns.end());
-            if (const Strings texts = messages_.of(first.members); texts.size() > 1)
+            const Strings texts = messages_.of(first.members);
+            // The other failures may differ from these in nothing but the error.
+            if (first.count < failures_ && !messages_.key(*first.members[0]).empty())
+                verdict.cause.summary += ": " + clip(texts[0], 60);
+            if (texts.size() > 1)
                 verdict.cause.evidence.push_back(format(
                     "Their logs end in {} different messages. Another is: {}", texts.size(), texts[1]));
         }

@@ -57,6 +57,7 @@ TEST(among_many_errors_the_rare_ones_go_by_their_first_word)
     const query::Folded folded = fold_errors(errors);
     EXPECT_EQ(folded.groups.size(), 3);
     EXPECT_EQ(folded.groups[0].messages, 10);
+    EXPECT_HAS(folded.verdict.cause.summary, "10 this way: solver exited with code 1: ValueError");
     EXPECT_HAS(join(folded.verdict.cause.evidence, " "),
                "10 different messages. Another is: ValueError: no reads in b");
     EXPECT_EQ(folded.groups[1].indexes.value_or(""), "0-1");
