@@ -304,7 +304,7 @@ Finding wait_expired(const Story& story, const Stop& stop)
                                         format_duration(stop.at.value_or(0) - first->at)));
     if (first && first->ending().failed() && std::ranges::count(story.other_parts, first->record) > 0)
         cause.advice.push_back(format("That task ran in another part. `swhy {}` tells why it failed.",
-                                      first->record->key.het_job.value_or(first->record->key.job)));
+                                      story.evidence.whole_job()));
     else
         cause.advice.emplace_back(
             "If the tasks are meant to end at different times, use --wait=0. If not, find "

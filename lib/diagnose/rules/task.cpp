@@ -189,30 +189,31 @@ std::string_view answer_of(const Failure& failure)
 
 std::string where_messages_are(const Story& story, const Failure& failure)
 {
+    constexpr std::string_view ask_the_program = "The program chose to exit, so its own messages say why";
     const auto& logs = story.evidence.logs;
     if (logs.empty())
-        return "The program chose to exit, so its own messages say why. Keep its output in a file.";
+        return format("{}. Keep its output in a file.", ask_the_program);
     if (const auto error = last_error(story))
-        return format("The program chose to exit, so its own messages say why: {}", error->log->path);
+        return format("{}: {}", ask_the_program, error->log->path);
     if (failure.record->error_output == "/dev/null")
         return "Its errors went to /dev/null. Give --error a file, and run it again.";
     const auto spoken = std::ranges::find_if(logs, [&](const LogTail& log) {
         return std::ranges::any_of(log.lines,
                                    [&](const std::string& line) { return is_own_line(story, line, {}); });
     });
-    const bool script_chose = failure.record->is_batch() && !failure.child;
-    const char* trace = "`set -x` in the script shows the line at which it exits.";
-    if (spoken == logs.end())
-        return format("{} ends with no message of the job's own. {}", base_name(logs.front().path),
-                      script_chose
-                          ? trace
-                          : format("Look for a file that {} writes to, or for what its code {} means.",
-                                   failure.program(), failure.ending().code));
-    if (script_chose)
-        return format("Read {}. If it does not say why, {}", spoken->path, trace);
-    return failure.child ? format("Read {}, and any file that the script sends this program's messages to.",
-                                  spoken->path)
-                         : format("The program chose to exit, so its own messages say why: {}", spoken->path);
+    const bool is_silent = spoken == logs.end();
+    const std::string silence =
+        format("{} ends with no message of the job's own.", base_name(logs.front().path));
+    if (failure.record->is_batch() && !failure.child)
+        return format("{} `set -x` in the script shows the line at which it exits.",
+                      is_silent ? silence : format("Read {}. If it does not say why,", spoken->path));
+    if (is_silent)
+        return format("{} Look for a file that {} writes to, or for what its code {} means.", silence,
+                      failure.program(), failure.ending().code);
+    if (failure.child)
+        return format("Read {}, and any file that the script sends this program's messages to.",
+                      spoken->path);
+    return format("{}: {}", ask_the_program, spoken->path);
 }
 
 std::string how_it_completed(const Story& story)
