@@ -9,6 +9,11 @@ namespace swhy::query {
 
 constexpr std::size_t most_named = 40;
 
+std::string Bunch::summary() const
+{
+    return uniform ? first->summary : without_nodes(*first, members[0]->nodes);
+}
+
 void Bunches::add(const std::string& key, const Finding& finding, const Outcome& outcome)
 {
     const auto [place, is_new] = places_.try_emplace(key, list.size());

@@ -12,6 +12,8 @@ struct Bunch {
     Confidence confidence = Confidence::confirmed;
     Strings nodes;
     bool uniform = true; // Their summaries are the same to the letter.
+
+    std::string summary() const;
 };
 
 class Bunches {

@@ -1,11 +1,9 @@
 // Many verdicts as one: an array's tasks, a heterogeneous job's parts, or the jobs that share a name.
 #pragma once
 
-#include "query/outcome.h"
+#include "query/tally.h"
 
 namespace swhy::query {
-
-enum class Plurality { array, incomplete_array, parts, jobs };
 
 // Those that ended the same way.
 struct Group {
