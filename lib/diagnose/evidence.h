@@ -126,7 +126,7 @@ struct Evidence {
     std::vector<LogTail> logs;
     std::shared_ptr<const Policy> policy; // Only if it ran out of memory or time, or waits.
     Strings missing;
-    Strings shared_logs;     // The paths of those that other tasks of the array write to.
+    StringMap shared_logs;   // By path, a job that wrote there too; empty for the array's other tasks.
     bool superseded = false; // The job was requeued after this attempt; `slurm` is then not about it.
 
     // For commands that must reach every part of a heterogeneous job.

@@ -175,7 +175,7 @@ std::optional<LastMessage> message_behind(const Story& story, const Finding& cau
     if (!is_error)
         line = last_line(story, cleanups);
     if (!line || !(is_error || contains(cause.evidence, quote_as_last(*line))) ||
-        contains(story.evidence.shared_logs, line->log->path))
+        story.evidence.shared_logs.contains(line->log->path))
         return std::nullopt;
     // The shell signs with the path of Slurm's copy of the script.
     const std::string text = line->excerpt();
@@ -185,7 +185,7 @@ std::optional<LastMessage> message_behind(const Story& story, const Finding& cau
 
 void admit_shared_log(const Story& story, Finding& cause)
 {
-    for (const std::string& path : story.evidence.shared_logs) {
+    for (const auto& [path, other_job] : story.evidence.shared_logs) {
         const std::string_view name = base_name(path);
         const auto quotes_it = [&](const std::string& sentence) {
             return contains(sentence, format("{} says: ", name)) ||
@@ -193,10 +193,13 @@ void admit_shared_log(const Story& story, Finding& cause)
         };
         if (std::ranges::none_of(cause.evidence, quotes_it))
             continue;
-        cause.evidence.push_back(format("Other tasks write to {} too, so what is quoted, and any advice that "
-                                        "follows from it, may be about one of them.",
-                                        name));
-        cause.advice.emplace_back("Give each task a log of its own, with %A_%a in the file's name.");
+        cause.evidence.push_back(
+            format("{} to {} too, so what is quoted, and any advice that follows from it, may be about {}.",
+                   other_job.empty() ? "Other tasks write" : format("Job {} wrote", other_job), name,
+                   other_job.empty() ? "one of them" : "that job"));
+        cause.advice.emplace_back(contains(story.evidence.job, "_")
+                                      ? "Give each task a log of its own, with %A_%a in the file's name."
+                                      : "Give each job a log of its own, with %j in the file's name.");
         return;
     }
 }

@@ -118,7 +118,10 @@ void describe(Fields& field, EarlierAttempt& attempt)
     field("restart", attempt.restart)("cause", attempt.cause);
 }
 
-Explainer::Explainer(Session& session) : session_(session), signatures_(load_signatures(session.config)) {}
+Explainer::Explainer(Session& session)
+    : session_(session), signatures_(load_signatures(session.config)), writers_(session)
+{
+}
 
 void Explainer::add_logs(Evidence& evidence)
 {
@@ -127,6 +130,7 @@ void Explainer::add_logs(Evidence& evidence)
         files_owner_ = evidence.owner;
     }
     read_logs(evidence, *files_, tail_size_);
+    writers_.sort_out(evidence);
 }
 
 void Explainer::keep_within_limits(Job& job, Evidence& evidence, Verdict& verdict) const
@@ -153,7 +157,8 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
         if (!needed || !reads_logs || std::exchange(logs_read, true))
             return false;
         add_logs(evidence);
-        evidence.shared_logs = job.shared_among(evidence.logs, part);
+        for (const std::string& path : job.shared_among(evidence.logs, part))
+            evidence.shared_logs[path] = "";
         return true;
     };
     read_logs_if(needs_logs(evidence, reads_healthy_logs));

@@ -3,6 +3,7 @@
 
 #include "diagnose/diagnose.h"
 #include "query/job.h"
+#include "query/log_writers.h"
 #include "store/logs.h"
 
 #include <memory>
@@ -62,6 +63,7 @@ private:
     Bytes tail_size_ = log_tail_size;
     std::optional<std::uint32_t> files_owner_;
     std::unique_ptr<store::UserFiles> files_;
+    LogWriters writers_;
 };
 
 // Of an array, the first task that failed, or else was stopped; of a heterogeneous job, the part with its

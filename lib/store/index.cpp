@@ -41,6 +41,20 @@ std::vector<std::pair<UnixMillis, std::uint32_t>> numbered_folders(const std::st
     return folders;
 }
 
+// The numbers that name entries of `path`, from `start` on, upwards or downwards.
+std::vector<std::uint32_t> numbers_from(const std::string& path, std::uint32_t start, bool upwards)
+{
+    std::vector<std::uint32_t> numbers;
+    for (const std::string& name : list_folder(path).value_or({}))
+        if (const auto number = parse_integer<std::uint32_t>(name);
+            number && (upwards ? *number >= start : *number <= start))
+            numbers.push_back(*number);
+    std::ranges::sort(numbers);
+    if (!upwards)
+        std::ranges::reverse(numbers);
+    return numbers;
+}
+
 } // namespace
 
 UnixMillis modified_at(const struct stat& status)
@@ -185,6 +199,27 @@ std::vector<JobFolder> recent_folders(const std::vector<Area>& areas, std::strin
     std::sort(folders.begin(), folders.end(), [](const JobFolder& a, const JobFolder& b) {
         return std::tie(a.changed, a.id) > std::tie(b.changed, b.id);
     });
+    return folders;
+}
+
+std::vector<JobFolder> nearby_folders(const std::vector<Area>& areas, const std::string& cluster,
+                                      std::uint32_t id, Reach reach)
+{
+    std::vector<JobFolder> folders;
+    for (const Area& area : areas) {
+        const ActingAs acting(area.owner, area.group);
+        const std::string path = format("{}/{}", area.path, escape(cluster));
+        for (const bool upwards : {false, true}) {
+            const std::size_t enough = folders.size() + (upwards ? reach.after : reach.before);
+            for (const std::uint32_t bucket : numbers_from(path, id / jobs_per_bucket, upwards)) {
+                if (folders.size() == enough)
+                    break;
+                for (const std::uint32_t other : numbers_from(format("{}/{}", path, bucket), id, upwards))
+                    if (other != id && folders.size() < enough)
+                        folders.push_back({&area, cluster, other});
+            }
+        }
+    }
     return folders;
 }
 

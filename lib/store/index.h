@@ -70,6 +70,14 @@ struct JobFolder {
 // it has that many.
 std::vector<JobFolder> recent_folders(const std::vector<Area>& areas, std::string_view cluster,
                                       UnixMillis since, std::size_t limit = SIZE_MAX);
+struct Reach {
+    std::size_t before = 0;
+    std::size_t after = 0;
+};
+
+// So many of those with the ids nearest to `id`. `changed` is left out.
+std::vector<JobFolder> nearby_folders(const std::vector<Area>& areas, const std::string& cluster,
+                                      std::uint32_t id, Reach reach);
 StoredJob list_job(const JobFolder& folder);
 
 UnixMillis modified_at(const struct stat& status);

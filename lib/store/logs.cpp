@@ -112,8 +112,7 @@ bool was_written_later(const Evidence& evidence, const std::string& path, int fd
 {
     UnixMillis ended = 0;
     for (const Record& record : evidence.records) {
-        if (record.phase != Phase::ended || contains(path, std::to_string(record.key.job)) ||
-            contains(path, std::to_string(store::family_of(record.key))))
+        if (record.phase != Phase::ended || names_job(path, record.key))
             return false;
         ended = std::max(ended, store::ended_at(record));
     }
@@ -171,6 +170,19 @@ void add_line(Strings& lines, std::string line)
 }
 
 } // namespace
+
+bool names_job(std::string_view path, const RecordKey& key)
+{
+    constexpr std::string_view digits = "0123456789";
+    for (std::size_t at = path.find_first_of(digits); at != path.npos;) {
+        const std::size_t end = path.find_first_not_of(digits, at);
+        const auto number = parse_integer<std::uint32_t>(path.substr(at, end - at));
+        if (number == key.job || number == store::family_of(key))
+            return true;
+        at = path.find_first_of(digits, end);
+    }
+    return false;
+}
 
 Strings clean_lines(std::string_view text)
 {

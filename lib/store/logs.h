@@ -13,6 +13,9 @@ inline constexpr Bytes log_tail_size = 256 * kibibyte;
 void read_logs(Evidence& evidence);
 void read_logs(Evidence& evidence, store::UserFiles& files, Bytes tail_size);
 
+// It has the id of the job or of its array, so no other job writes to it.
+bool names_job(std::string_view path, const RecordKey& key);
+
 // The last `size` bytes of a file or a pipe, from the start of a line.
 Result<std::string> read_tail(int fd, Bytes size);
 // Without CRs, NULs, colour codes and `srun --label` prefixes.

@@ -205,6 +205,30 @@ END
     refute_matches "$(verdict .cause)" 'Other tasks write'
 }
 
+@test "a log that the next job has reused is not quoted for the one before" {
+    local first
+    run_job -o job.out 'python3 -c "{}[7]"'
+    first=$JOB
+    assert_cause_names KeyError
+    run_job -o job.out 'python3 -c 1/0'
+    assert_cause_names ZeroDivisionError
+    refute_matches "$(verdict tojson)" 'wrote to job.out too'
+    refute_matches "$(verdict tojson "$first")" ZeroDivisionError
+    assert_matches "$(verdict '.missing[]' "$first")" "job.out, which job $JOB has used since"
+}
+
+@test "a log that another job wrote to meanwhile is quoted with a caveat" {
+    local first
+    submit -o job.out --mem=50M 'touch started; until [ -e go ]; do sleep 0.1; done; exit 3'
+    first=$JOB
+    eventually 30 test -e started
+    run_job -o job.out --mem=50M 'python3 -c 1/0'
+    touch go
+    wait_job "$first"
+    assert_matches "$(verdict '.cause | tojson' "$first")" "Job $JOB wrote to job.out too.*%j"
+    assert_cause_names ZeroDivisionError "Job $first wrote to job.out too"
+}
+
 @test "the task that failed leads an array whose other tasks were then cancelled" {
     submit --array=0-3%1 '[ "$SLURM_ARRAY_TASK_ID" = 0 ] && exit 3; touch started; sleep 100'
     eventually 30 test -e started

@@ -191,12 +191,14 @@ std::string where_messages_are(const Story& story, const Failure& failure)
 {
     constexpr std::string_view ask_the_program = "The program chose to exit, so its own messages say why";
     const auto& logs = story.evidence.logs;
-    if (logs.empty())
-        return format("{}. Keep its output in a file.", ask_the_program);
     if (const auto error = last_error(story))
         return format("{}: {}", ask_the_program, error->log->path);
     if (failure.record->error_output == "/dev/null")
         return "Its errors went to /dev/null. Give --error a file, and run it again.";
+    if (logs.empty())
+        return failure.record->error_output.empty()
+                   ? "The program chose to exit. Any message of its own went where srun prints."
+                   : "The program chose to exit. Only its log can say why, and that is missing here.";
     const auto spoken = std::ranges::find_if(logs, [&](const LogTail& log) {
         return std::ranges::any_of(log.lines,
                                    [&](const std::string& line) { return is_own_line(story, line, {}); });
