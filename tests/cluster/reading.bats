@@ -106,6 +106,17 @@ setup_file() {
     done
 }
 
+@test "a record that NFS calls stale, as when a node has just replaced it, is read again" {
+    need_program strace
+    local record
+    record=$(find "$STORE" -type f -path "*/$FINE/*batch*")
+    ask_with_stale_reads() {
+        alice strace -f -o /dev/null -P "$record" -e "inject=read:error=ESTALE:when=$1" swhy --json --no-slurm "$FINE"
+    }
+    assert_equal "$(ask_with_stale_reads 1)" "$(alice swhy --json --no-slurm "$FINE")"
+    assert_matches "$(ask_with_stale_reads 1..2)" 'Stale file handle'
+}
+
 @test "a folder squatted by another user blocks nobody, and is not believed" {
     local uid
     uid=$(as carol id -u)
