@@ -168,6 +168,21 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     done
 }
 
+@test "a session that is idle until its time limit is told to ask for more time" {
+    local shell
+    alice mkfifo keys
+    alice "python3 -c 'import pty; pty.spawn(\"srun -t1 -J shell --mem=50M --pty bash --norc\".split())' 0<>keys" &>/dev/null &
+    shell=$!
+    alice 'salloc --kill-command -t1 -J idle --mem=50M sleep 200' &>/dev/null || true
+    wait "$shell" || true
+    JOB=$(on login squeue -h -t all -n shell -o %i)
+    wait_job
+    assert_verdict '.cause.summary == "time limit, idle at a shell\u0027s prompt"'
+    assert_cause_names 'more --time'
+    JOB=$(on login squeue -h -t all -n idle -o %i)
+    assert_cause_names 'still needed the allocation'
+}
+
 @test "ranks that dial a dead rank until the time limit are no network fault" {
     need_pmix
     local how jobs=()
@@ -190,7 +205,7 @@ WAITS='touch "started-$SLURM_JOB_ID"; until [ -e go ]; do sleep 0.1; done'
     alice scancel "$JOB"
     wait $! || true
     wait_job
-    assert_cause_names 'A terminal that closes ends its srun too'
+    assert_cause_names 'a terminal that closes ends its srun too'
 }
 
 @test "a task that died in a step that still runs is named by what it had become" {

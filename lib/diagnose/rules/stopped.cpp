@@ -241,8 +241,8 @@ Finding requested(const Story& story, const Stop& stop)
             "Ask an admin why: root may be a person, a site's script, or Slurm itself.");
     else if (!story.batch() && !story.records.empty() && !interrupted && (by_owner || !known) &&
              !story.script_elsewhere())
-        cause.advice.emplace_back(
-            "A terminal that closes ends its srun too. For work that must outlast one, use sbatch or tmux.");
+        cause.advice.emplace_back("If that was not meant: a terminal that closes ends its srun too. For work "
+                                  "that must outlast one, use sbatch or tmux.");
     if (stop.step.empty() && story.script_succeeded())
         cause.evidence.emplace_back("The script exited with code 0 all the same.");
     add_what_came_before(story, stop, cause);

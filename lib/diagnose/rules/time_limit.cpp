@@ -1,6 +1,7 @@
 // A time limit, reached at work or in a stall.
 #include "base/format.h"
 #include "diagnose/ceiling.h"
+#include "diagnose/programs.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/step_queue.h"
 #include "diagnose/stops.h"
@@ -68,6 +69,12 @@ Strings advice_for_more_time(const Story& story, const Stop& stop, Seconds limit
     return advice;
 }
 
+bool is_at_prompt(const Stall& stall)
+{
+    return stall.process && is_shell_session(*stall.record) && is_shell(stall.process->program) &&
+           (stall.process->wait == Wait::input || stall.process->wait == Wait::events);
+}
+
 } // namespace
 
 Finding describe_stall(const Story& story)
@@ -84,6 +91,11 @@ Finding describe_stall(const Story& story)
     }
     if (!stall.process) {
         finding.summary += stall.dead_peer.empty() ? "" : " on a rank that had ended";
+        return finding;
+    }
+    if (is_at_prompt(stall)) {
+        finding.summary = "idle at a shell's prompt";
+        finding.advice.emplace_back("A session's time runs whether or not it is used; `exit` ends it.");
         return finding;
     }
     // The command sleep is never at fault itself.
@@ -122,7 +134,8 @@ Finding describe_time_limit(const Story& story, const Stop& stop)
         Finding cause = describe_stall(story);
         cause.summary = format("{}, {}", limit_name, cause.summary);
         cause.evidence.push_back(reached);
-        cause.advice.emplace_back("A longer time limit would not help.");
+        cause.advice.emplace_back(is_at_prompt(*story.stall) ? "For a longer session, give it more --time."
+                                                             : "A longer time limit would not help.");
         return cause;
     }
     Finding cause = finding_of(story, stop, Kind::timeout_busy, limit_name + ", while it was working");
@@ -153,8 +166,12 @@ Finding describe_time_limit(const Story& story, const Stop& stop)
                 cause.advice.emplace_back("The other tasks may have waited for that one. Mend it first; with "
                                           "srun --kill-on-bad-exit, a step ends when a task fails.");
             }
-        cause.advice.emplace_back("See whether its output grew until the end. If so, it needs more time or "
-                                  "checkpoints; if not, find what it waited for.");
+        const bool has_no_output =
+            job && job->from_controller() && !job->batch && story.evidence.logs.empty();
+        cause.advice.emplace_back(
+            has_no_output ? "If you still needed the allocation, ask for more --time."
+                          : "See whether its output grew until the end. If so, it needs more time or "
+                            "checkpoints; if not, find what it waited for.");
         return cause;
     }
     cause.advice =
