@@ -6,6 +6,7 @@
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
 #include "diagnose/log_ending.h"
+#include "diagnose/masked.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
@@ -176,20 +177,6 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
             found.push_back(abort ? std::move(*abort)
                                   : rules::describe_stop(story_of_step(story, stop), stop));
     }
-    if (const auto ignored = cause.kind == Kind::none ? ignored_failure(story) : std::nullopt) {
-        Finding& finding = found.emplace_back(rules::describe_failure(story, *ignored));
-        // What exited was a fork of the shell, under the script's own name.
-        if (ignored->ending().code == 127) {
-            finding.summary = "a command was not found";
-            finding.evidence = {
-                "A command of the script ended with code 127, as one does that is not found."};
-        }
-        finding.summary += "; the script went on to exit with 0";
-        const auto complaint = ignored->ending().code == 127 ? first_complaint_of_shell(story) : std::nullopt;
-        if (const auto error = complaint ? complaint : last_error(story))
-            finding.evidence.push_back(error->quote());
-        finding.advice = {"If the script does not expect that, put `set -eo pipefail` at its top."};
-    }
 }
 
 // A `module load` or a `cd` that failed is often why a later program finds nothing.
@@ -332,6 +319,9 @@ std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
         found.push_back(std::move(*lost));
     add_skipped_line(story, cause, found);
     add_survived(story, cause, found);
+    if (cause.kind == Kind::none)
+        for (MaskedFailure& masked : masked_failures(story))
+            found.push_back(std::move(masked.warning));
     add_unnoticed(story, cause, found);
     for (Finding& finding : rules::runtime_warnings(story, cause))
         found.push_back(std::move(finding));

@@ -34,18 +34,6 @@ std::string parent_name(const Record& record, const Death& death, const Task& ta
     return record.is_batch() ? "slurm_script" : Failure{&record, &task}.program();
 }
 
-// The outermost of the shells that passed this death on at once, as make's own shell does; or itself.
-const Death& last_to_pass_on(const Record& record, const Death& death)
-{
-    const Death* last = &death;
-    for (const Death& later : record.deaths)
-        if (later.pid == last->parent && !later.is_task && is_shell(later.program) &&
-            passes_on(last->end, later.end) && later.end.at >= last->end.at &&
-            later.end.at - last->end.at <= script_reaction)
-            last = &later;
-    return *last;
-}
-
 bool ran_under(const Failure& casualty, const Failure& failure)
 {
     return casualty.record == failure.record && failure.child &&
@@ -59,13 +47,6 @@ bool is_deliberate(const Death& death, const Task& task)
         return false;
     return signal->origin == Origin::slurm ||
            (signal->origin == Origin::job && (signal->pid == death.parent || signal->pid == task.pid));
-}
-
-// A script that hides the shell's complaint knows that the command may be missing.
-bool hid_missing_command(const Story& story)
-{
-    return !story.evidence.logs.empty() && !find_line(story, "not found") &&
-           !find_line(story, "No such file");
 }
 
 // mpirun exits with the code of a rank that ran under its daemons, in another step.
@@ -121,6 +102,17 @@ std::optional<Failure> lost_peer_behind(const Story& story, const Failure& failu
 
 } // namespace
 
+const Death& last_to_pass_on(const Record& record, const Death& death)
+{
+    const Death* last = &death;
+    for (const Death& later : record.deaths)
+        if (later.pid == last->parent && !later.is_task && is_shell(later.program) &&
+            passes_on(last->end, later.end) && later.end.at >= last->end.at &&
+            later.end.at - last->end.at <= script_reaction)
+            last = &later;
+    return *last;
+}
+
 bool rank_lost_a_peer(const Story& story)
 {
     return find_line(story, "occurred in Socket closed").has_value();
@@ -141,24 +133,6 @@ std::vector<Failure> find_casualties(const Story& story)
         }
     sort_by_time(casualties);
     return casualties;
-}
-
-std::optional<Failure> ignored_failure(const Story& story)
-{
-    if (!story.script_succeeded() || story.records.front() != story.batch())
-        return std::nullopt;
-    const Record& batch = *story.batch();
-    const Task& script = batch.tasks.front();
-    for (const Death& death : batch.deaths) {
-        const bool is_last = death.parent == script.pid && death.end.at <= story.script_end() &&
-                             story.script_end() - death.end.at <= script_reaction;
-        // srun's steps speak for themselves, and a program may end in any way once it is told to.
-        if (!is_last || death.end.code == 0 || death.signal || death.program == "srun")
-            continue;
-        if (death.end.code == 127 ? !hid_missing_command(story) : !is_system_tool(batch, death))
-            return Failure{&batch, &script, nullptr, &death, story.timeline.at(batch, death.end.at), true};
-    }
-    return std::nullopt;
 }
 
 std::optional<Failure> casualty_behind(const Story& story, const Failure& failure)

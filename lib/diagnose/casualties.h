@@ -5,6 +5,9 @@
 
 namespace swhy {
 
+// The outermost of the shells that passed this death on at once, as make's own shell does; or itself.
+const Death& last_to_pass_on(const Record& record, const Death& death);
+
 // The log has Open MPI's report of a rank whose peer went away.
 bool rank_lost_a_peer(const Story& story);
 
@@ -13,8 +16,5 @@ std::vector<Failure> find_casualties(const Story& story);
 
 // A death that came before a plain exit, and likely led to it.
 std::optional<Failure> casualty_behind(const Story& story, const Failure& failure);
-
-// A program that failed at the very end of a script that exited with 0, as in `python3 x.py; echo done`.
-std::optional<Failure> ignored_failure(const Story& story);
 
 } // namespace swhy

@@ -108,6 +108,33 @@ std::optional<LogMatch> last_line(const Story& story, const Strings& ignored)
     return story.evidence.is_of_one_step() ? std::nullopt : find_last(story, ignored, false);
 }
 
+std::optional<LogMatch> own_error(const Story& story, const Failure& failure)
+{
+    Strings others = later_cleanups(story, failure);
+    const Death* child = failure.record->is_batch() ? failure.child : nullptr;
+    // The shell speaks for a command that it could not start, or that a signal ended.
+    if (child && !is_shell(child->program) && child->end.code != 0 && child->end.code != 126 &&
+        child->end.code != 127) {
+        others.emplace_back(script_signer);
+        for (const Death& death : failure.record->deaths)
+            if (death.parent == failure.task->pid && death.program != child->program &&
+                !is_shell(death.program) && is_system_tool(*failure.record, death))
+                others.push_back(death.program);
+    }
+    return last_error(story, others);
+}
+
+bool reports_error(const LogMatch& match)
+{
+    return is_error_report(match.line()) || ends_traceback(*match.log, match.index);
+}
+
+std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program)
+{
+    return find_first(
+        story, [&](std::string_view line) { return signer_of(line) == program && contains(line, ": "); });
+}
+
 std::optional<LogMatch> first_complaint_of_shell(const Story& story)
 {
     const auto is_complaint = [](std::string_view line) {
@@ -141,14 +168,14 @@ std::optional<std::string> words_before_abort(const LogMatch& error)
 Strings quote_last_words(const Story& story, const Failure& failure)
 {
     const Strings cleanups = later_cleanups(story, failure);
-    const auto error = last_error(story, cleanups);
+    const auto error = own_error(story, failure);
     const auto last = last_line(story, cleanups);
     // An error may be one that the script dealt with, long before it chose to exit.
     const bool script_chose = failure.record->is_batch() && failure.record->traced && !failure.child;
     if (last && failure.ending().signal == 0 && (!error || (script_chose && last->follows(*error)))) {
         Strings quotes{quote_as_last(*last)};
-        if (error)
-            quotes.push_back("Earlier, " + error->quote());
+        if (const auto any = last_error(story, cleanups); any && last->follows(*any))
+            quotes.push_back("Earlier, " + any->quote());
         return quotes;
     }
     if (!error)
@@ -170,7 +197,7 @@ std::optional<LastMessage> message_behind(const Story& story, const Finding& cau
     if (cause.kind != Kind::task_exit && cause.kind != Kind::task_crash)
         return std::nullopt;
     const Strings cleanups = story.first ? later_cleanups(story, *story.first) : Strings();
-    auto line = last_error(story, cleanups);
+    auto line = story.first ? own_error(story, *story.first) : last_error(story);
     const bool is_error = line && !only_passes_on(line->line()) && contains(cause.evidence, line->quote());
     if (!is_error)
         line = last_line(story, cleanups);

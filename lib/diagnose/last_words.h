@@ -12,6 +12,12 @@ bool is_own_line(const Story& story, std::string_view line, const Strings& ignor
 std::optional<LogMatch> last_error(const Story& story, const Strings& ignored = {});
 // A reason need not read like an error, as in `echo "set DATA first"; exit 1`.
 std::optional<LogMatch> last_line(const Story& story, const Strings& ignored = {});
+// The last error that can be this failure's: not what the shell or another of the script's tools said.
+std::optional<LogMatch> own_error(const Story& story, const Failure& failure);
+// It is surely a report of an error, and does not merely have such a word in it.
+bool reports_error(const LogMatch& match);
+// The first line that `program` signed.
+std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program);
 // The batch script's first complaint of a command, file or folder that is not there.
 std::optional<LogMatch> first_complaint_of_shell(const Story& story);
 // The line that swhy wrote when the job failed. It outlasts the records, and is only ever quoted.

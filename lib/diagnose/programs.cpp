@@ -44,4 +44,20 @@ bool is_cleanup_tool(std::string_view program)
     return contains(tools, program);
 }
 
+bool fails_harmlessly(std::string_view program)
+{
+    static const Strings tools = {"kill",  "ln",   "ls",   "mkdir", "pkill",  "rm",
+                                  "rmdir", "stty", "test", "tput",  "unlink", "which"};
+    return contains(tools, program);
+}
+
+std::string_view answer_of(std::string_view program, int code)
+{
+    static const Strings searchers = {"grep", "egrep", "fgrep", "zgrep", "pgrep"};
+    return code != 1                               ? ""
+           : contains(searchers, program)          ? "nothing matches"
+           : program == "diff" || program == "cmp" ? "the files differ"
+                                                   : "";
+}
+
 } // namespace swhy

@@ -5,6 +5,9 @@
 
 namespace swhy {
 
+// The name of Slurm's copy of a batch script, with which its shell signs complaints.
+inline constexpr std::string_view script_signer = "slurm_script";
+
 bool is_shell(std::string_view program);
 // A shell that reads what is typed, as with `srun --pty bash`.
 bool is_shell_session(const Record& record);
@@ -14,5 +17,9 @@ bool is_system_tool(const Record& record, const Death& death);
 bool is_mpi_daemon(std::string_view program);
 // What a script's trap runs, to save its results or clear up.
 bool is_cleanup_tool(std::string_view program);
+// It complains mostly where things already are as wanted, or when it is only asked whether they are.
+bool fails_harmlessly(std::string_view program);
+// What the code means, if it is a tool's answer: "nothing matches". Else empty.
+std::string_view answer_of(std::string_view program, int code);
 
 } // namespace swhy

@@ -2,6 +2,7 @@
 
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/masked.h"
 #include "store/read.h"
 
 #include <algorithm>
@@ -25,7 +26,9 @@ bool needs_logs(const Evidence& evidence, bool even_if_healthy)
         return false;
     if (evidence.records.empty())
         return evidence.slurm && !evidence.slurm->nodes.empty();
-    const auto is_clear = [](const Record& record) { return record.traced && is_healthy(record); };
+    const auto is_clear = [](const Record& record) {
+        return record.traced && is_healthy(record) && !may_mask_failure(record);
+    };
     return !std::all_of(evidence.records.begin(), evidence.records.end(), is_clear) ||
            (!is_live_state(state) && (even_if_healthy || (!state.empty() && state != "COMPLETED")));
 }
@@ -129,7 +132,8 @@ void Explainer::add_logs(Evidence& evidence)
         files_ = std::make_unique<store::UserFiles>(evidence.owner);
         files_owner_ = evidence.owner;
     }
-    read_logs(evidence, *files_, tail_size_);
+    const bool is_well = !evidence.records.empty() && std::ranges::all_of(evidence.records, is_healthy);
+    read_logs(evidence, *files_, is_well ? healthy_tail_size_ : tail_size_);
     writers_.sort_out(evidence);
 }
 
@@ -186,8 +190,11 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
         return part.items.empty() || std::any_of(part.items.begin(), part.items.end(),
                                                  [](const store::Item* item) { return !item->healthy; });
     };
-    const Bytes logs = std::count_if(job.parts.begin(), job.parts.end(), may_have_failed);
-    tail_size_ = std::clamp(16 * mebibyte / std::max<Bytes>(logs, 1), 8 * kibibyte, log_tail_size);
+    const auto share_among = [](Bytes logs) {
+        return std::clamp(16 * mebibyte / std::max<Bytes>(logs, 1), 8 * kibibyte, log_tail_size);
+    };
+    tail_size_ = share_among(std::ranges::count_if(job.parts, may_have_failed));
+    healthy_tail_size_ = share_among(job.parts.size());
 
     std::vector<Outcome> outcomes;
     outcomes.reserve(job.parts.size());

@@ -61,6 +61,7 @@ private:
     Session& session_;
     Signatures signatures_;
     Bytes tail_size_ = log_tail_size;
+    Bytes healthy_tail_size_ = log_tail_size;
     std::optional<std::uint32_t> files_owner_;
     std::unique_ptr<store::UserFiles> files_;
     LogWriters writers_;

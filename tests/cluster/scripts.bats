@@ -19,10 +19,48 @@ load helpers
     assert_verdict '.cause.summary == "it completed, though crash died of SIGSEGV"'
 }
 
-@test "a tool's answer, or a failure well before the script's end, is none" {
+@test "a failure long before the script's end is a warning if the log bears it out" {
+    local case
+    for case in 'python3 failed|ZeroDivisionError|python3 -c 1/0 & python3 -c "import time; time.sleep(1.5)" & wait' \
+        'python3 failed|ZeroDivisionError|(cd /; python3 -c 1/0; exit $?); ls absent; sleep 1.5' \
+        'gzip failed|reads.gz: No such|zcat reads.gz | wc -l; sleep 1.5' \
+        'cp failed|model.pt|cp model.pt saved.pt; echo finished' \
+        'a command was not found|module: |module load gcc; sleep 1.5'; do
+        run_job "${case#*|*|}"
+        assert_equal "$(verdict .cause.summary)" "it completed, though ${case%%|*}"
+        assert_matches "$(alice swhy "$JOB" | xargs -d '\n' | tr -s ' ')" "Note .*$(cut -d '|' -f 2 <<<"$case")"
+        assert_equal "$(alice swhy list --json | jq -r '.jobs[0].cause.summary')" "$(verdict .cause.summary)"
+    done
+    run_job 'cd /scratch/absent; echo finished'
+    assert_verdict '.warnings[0].evidence[0] | test("cd: /scratch/absent")'
+    run_job -o job.out --open-mode=append 'cd /scratch/absent; true'
+    run_job -o job.out --open-mode=append true
+    assert_verdict '.warnings == []'
+}
+
+@test "another command's complaint is not taken for the message of a program whose errors went elsewhere" {
+    local line
+    for line in 'mkdir /tmp' 'module load gcc'; do
+        run_job "$line; python3 -c 1/0 2>errors.log"
+        assert_verdict '.cause | .process == "python3" and .confidence == "likely"'
+        assert_cause_names 'any file that the script sends' "last line.*${line%% *}: "
+    done
+    run_job 'set -e; cd /scratch/absent'
+    assert_cause_names 'cd: /scratch/absent' 'that line of the script'
+}
+
+@test "a script that lacks the shell functions of a login is told how to get them" {
+    run_job 'set -e; conda activate ml'
+    assert_cause_names 'conda is not on PATH' 'conda\.sh'
+    run_job 'set -e; module load gcc'
+    assert_cause_names 'module is not on PATH' 'bash -l'
+}
+
+@test "a tool's answer, a quiet probe and a needless tidying are no failures" {
     local script
-    for script in 'grep -q absent /etc/passwd; echo finished' 'python3 -c 1/0 || sleep 1.5' \
-        'absent-tool 2>/dev/null || true'; do
+    for script in 'grep -q absent /etc/passwd; echo finished' 'absent-tool 2>/dev/null || true' \
+        'python3 -c 1/0 2>/dev/null || sleep 1.5; echo "mean error 0.03"' 'rm old.tmp; mkdir /tmp; true' \
+        'cp cache.dat . 2>/dev/null || true'; do
         run_job "$script"
         assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
     done

@@ -3,6 +3,8 @@
 #include "diagnose/casualties.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
+#include "diagnose/log_line.h"
+#include "diagnose/masked.h"
 #include "diagnose/programs.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/step_queue.h"
@@ -165,7 +167,8 @@ void doubt_link_to_script(const Story& story, const Failure& failure, Finding& c
         failure.inferred || failure.ending().code != 1)
         return;
     const bool is_tool = is_system_tool(*failure.record, *failure.culprit());
-    const bool is_silent = failure.record->is_batch() && !story.evidence.logs.empty() && !last_error(story);
+    const bool is_silent =
+        failure.record->is_batch() && !story.evidence.logs.empty() && !own_error(story, failure);
     if (is_cleanup_tool(failure.program()))
         cause.evidence.emplace_back("If a trap ran it, the script was ending already, for another reason.");
     else if (is_tool || is_silent)
@@ -176,23 +179,14 @@ void doubt_link_to_script(const Story& story, const Failure& failure, Finding& c
     cause.confidence = Confidence::likely;
 }
 
-// What code 1 means, for the tools that answer with it.
-std::string_view answer_of(const Failure& failure)
-{
-    static const Strings searchers = {"grep", "egrep", "fgrep", "zgrep", "pgrep"};
-    const std::string& program = failure.program();
-    return failure.ending().code != 1              ? ""
-           : contains(searchers, program)          ? "nothing matches"
-           : program == "diff" || program == "cmp" ? "the files differ"
-                                                   : "";
-}
-
 std::string where_messages_are(const Story& story, const Failure& failure)
 {
     constexpr std::string_view ask_the_program = "The program chose to exit, so its own messages say why";
     const auto& logs = story.evidence.logs;
-    if (const auto error = last_error(story))
-        return format("{}: {}", ask_the_program, error->log->path);
+    if (const auto error = own_error(story, failure))
+        return signer_of(error->line()) == script_signer
+                   ? "Look at that line of the script."
+                   : format("{}: {}", ask_the_program, error->log->path);
     if (failure.record->error_output == "/dev/null")
         return "Its errors went to /dev/null. Give --error a file, and run it again.";
     if (logs.empty())
@@ -232,9 +226,8 @@ std::string how_it_completed(const Story& story)
     if (const auto casualties = find_casualties(story); !casualties.empty())
         return format("it completed, though {} {}", casualties.front().program(),
                       how_it_ended(casualties.front().ending()));
-    if (const auto ignored = ignored_failure(story))
-        return ignored->ending().code == 127 ? "it completed, though a command was not found"
-                                             : format("it completed, though {} failed", ignored->program());
+    if (const auto masked = masked_failures(story); !masked.empty())
+        return "it completed, though " + masked.front().what;
     return "nothing went wrong";
 }
 
@@ -292,7 +285,7 @@ std::optional<Finding> task_failure(const Story& story)
                                     "which is all that Slurm goes by.");
     else if (!failure.cleanups.empty())
         cause.evidence.push_back(
-            format("Then {} failed too, probably in a trap that found nothing to save or clear.",
+            format("Then {} failed too, probably because that left nothing to save or clear.",
                    join_and(failure.cleanups)));
     else if (failure.inferred)
         cause.evidence.push_back(story.timed_out()
@@ -324,7 +317,8 @@ std::optional<Finding> task_failure(const Story& story)
         return cause;
     }
     doubt_link_to_script(story, failure, cause);
-    if (const std::string_view answer = answer_of(failure); !answer.empty()) {
+    if (const std::string_view answer = answer_of(failure.program(), failure.ending().code);
+        !answer.empty()) {
         cause.evidence.insert(
             cause.evidence.begin() + 1,
             format("{} exits with 1 when {}, which is no error of its own.", failure.program(), answer));

@@ -1,0 +1,149 @@
+#include "diagnose/masked.h"
+
+#include "base/format.h"
+#include "diagnose/casualties.h"
+#include "diagnose/failures.h"
+#include "diagnose/last_words.h"
+#include "diagnose/programs.h"
+#include "diagnose/rules/rules.h"
+#include "diagnose/stops.h"
+#include "diagnose/wording.h"
+
+#include <algorithm>
+
+namespace swhy {
+namespace {
+
+constexpr int not_found = 127;
+constexpr const char* went_on = "; the script went on to exit with 0";
+constexpr const char* make_it_stop =
+    "If the script does not expect that, it needs `set -eo pipefail`, and `wait PID` for each command that "
+    "it starts with &.";
+
+// Run by the script itself or by a subshell. srun's steps speak for themselves, and a program may end in any
+// way once it is told to.
+bool is_failed_command(const Record& batch, const Death& death)
+{
+    if (death.end.code == 0 || death.signal || death.program == "srun" || batch.tasks.empty())
+        return false;
+    return last_to_pass_on(batch, death).parent == batch.tasks.front().pid;
+}
+
+// An exit that is no mere answer, and no tidying of what is tidy already.
+bool is_telling(const Record& batch, const Death& death)
+{
+    return !is_system_tool(batch, death) || (answer_of(death.program, death.end.code).empty() &&
+                                             !fails_harmlessly(death.program) && !is_shell(death.program));
+}
+
+class Search {
+public:
+    explicit Search(const Story& story) : story_(story), batch_(*story.batch())
+    {
+        for (const Death& death : batch_.deaths)
+            if (is_failed_command(batch_, death) && death.end.at <= story.script_end())
+                commands_.push_back(&death);
+    }
+
+    // Long before the end it may have been a probe, so there it takes an error in the log as well.
+    std::optional<MaskedFailure> program() const
+    {
+        const auto last = std::find_if(commands_.rbegin(), commands_.rend(), [&](const Death* death) {
+            return death->end.code != not_found && !is_system_tool(batch_, *death);
+        });
+        if (last == commands_.rend())
+            return std::nullopt;
+        const auto error = own_error(story_, failure_of(**last));
+        if (!is_at_end(**last) && !(error && reports_error(*error)))
+            return std::nullopt;
+        return told(**last, error);
+    }
+
+    std::optional<MaskedFailure> skipped_line() const
+    {
+        const bool lacked_command =
+            std::ranges::any_of(commands_, [](const Death* death) { return death->end.code == not_found; });
+        const auto complaint = first_complaint_of_shell(story_);
+        // Slurm's copy of the script has the job's id in its path, which tells an earlier job's line apart.
+        if (complaint && contains(complaint->line(), format("job{:05}/slurm_script", batch_.key.job)))
+            return of_shell(complaint->line().ends_with("not found") ? "a command was not found"
+                                                                     : "a line of the script failed",
+                            complaint->quote(), lacked_command);
+        // A script that hides the shell's complaint knows that the command may be missing.
+        const bool is_hidden = !story_.evidence.logs.empty() && !find_line(story_, "not found") &&
+                               !find_line(story_, "No such file");
+        if (is_hidden || std::ranges::none_of(commands_, [&](const Death* death) {
+                return death->end.code == not_found && is_at_end(*death);
+            }))
+            return std::nullopt;
+        return of_shell("a command was not found",
+                        "A command of the script ended with code 127, as one does that is not found.", true);
+    }
+
+    // Many a tool is run for its exit code, so it must have complained too.
+    std::optional<MaskedFailure> tool() const
+    {
+        for (const Death* death : commands_)
+            if (is_system_tool(batch_, *death) && is_telling(batch_, *death))
+                if (const auto complaint = first_complaint_of(story_, death->program))
+                    return told(*death, complaint);
+        return std::nullopt;
+    }
+
+private:
+    bool is_at_end(const Death& death) const { return story_.script_end() - death.end.at <= script_reaction; }
+
+    Failure failure_of(const Death& death) const
+    {
+        return {&batch_, &batch_.tasks.front(), nullptr, &death, story_.timeline.at(batch_, death.end.at),
+                true};
+    }
+
+    MaskedFailure told(const Death& death, const std::optional<LogMatch>& error) const
+    {
+        Finding warning = rules::describe_failure(story_, failure_of(death));
+        warning.summary += went_on;
+        if (error && !story_.evidence.shared_logs.contains(error->log->path))
+            warning.evidence.insert(warning.evidence.begin(), error->quote());
+        warning.advice = {make_it_stop};
+        return {format("{} failed", death.program), std::move(warning)};
+    }
+
+    MaskedFailure of_shell(const std::string& what, std::string evidence, bool traced) const
+    {
+        Finding warning = finding_on(batch_, Kind::task_exit,
+                                     traced ? Confidence::confirmed : Confidence::likely, what + went_on);
+        warning.evidence = {std::move(evidence)};
+        warning.advice = {"Mend that line. With `set -e` at its top, a script stops at such a line."};
+        return {what, std::move(warning)};
+    }
+
+    const Story& story_;
+    const Record& batch_;
+    std::vector<const Death*> commands_; // In the order of their ends.
+};
+
+} // namespace
+
+std::vector<MaskedFailure> masked_failures(const Story& story)
+{
+    std::vector<MaskedFailure> found;
+    if (!story.script_succeeded() || story.records.front() != story.batch())
+        return found;
+    const Search search(story);
+    for (const auto& masked : {search.program(), search.skipped_line(), search.tool()})
+        if (masked)
+            found.push_back(*masked);
+    return found;
+}
+
+bool may_mask_failure(const Record& record)
+{
+    return record.is_batch() && record.phase == Phase::ended &&
+           std::ranges::any_of(record.deaths, [&](const Death& death) {
+               return is_failed_command(record, death) &&
+                      (death.end.code == not_found || is_telling(record, death));
+           });
+}
+
+} // namespace swhy
