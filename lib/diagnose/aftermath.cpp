@@ -193,7 +193,10 @@ void add_skipped_line(const Story& story, const Finding& cause, std::vector<Find
              .confidence = Confidence::likely,
              .summary = "an earlier line of the script failed, and it went on",
              .evidence = {complaint->quote()},
-             .advice = {"Mend that first. With `set -e` at its top, a script stops at such a line."}});
+             .advice = {
+                 advice_on(story, *complaint)
+                     .value_or(
+                         "Mend that first. With `set -e` at its top, a script stops at such a line.")}});
 }
 
 // What Slurm and MPI say only in the log, and the job's exit code does not show.

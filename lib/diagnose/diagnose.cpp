@@ -79,6 +79,8 @@ bool is_about_the_end(const Story& story, const LogMatch& match)
 
 void add_advice_of_signatures(const Story& story, Finding& cause)
 {
+    if (cause.kind == Kind::task_exit && story.first && earlier_author(story, *story.first))
+        return;
     for (auto match = story.matches.rbegin(); match != story.matches.rend(); ++match) {
         const Signature& row = *match->signature;
         const bool may_have_aborted = cause.kind == Kind::task_crash && row.kind == Kind::task_exit;

@@ -49,7 +49,8 @@ std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bo
             const std::string& line = log.lines[index];
             seen += is_indented(line) ? 0 : 1;
             if (!is_own_line(story, line, ignored) || is_rule(line) ||
-                (errors_only && !reads_like_error(line) && !ends_traceback(log, index)))
+                (errors_only && (!reads_like_error(line) || only_counts_errors(line)) &&
+                 !ends_traceback(log, index)))
                 continue;
             if (!errors_only || !only_passes_on(line))
                 return LogMatch{nullptr, &log, index};
@@ -85,6 +86,22 @@ Strings later_cleanups(const Story& story, const Failure& failure)
     return tools;
 }
 
+Strings other_speakers(const Story& story, const Failure& failure)
+{
+    Strings others = later_cleanups(story, failure);
+    const Death* child = failure.record->is_batch() ? failure.child : nullptr;
+    // The shell speaks for a command that it could not start, or that a signal ended.
+    if (child && !is_shell(child->program) && child->end.code != 0 && child->end.code != 126 &&
+        child->end.code != 127) {
+        others.emplace_back(script_signer);
+        for (const Death& death : failure.record->deaths)
+            if (death.parent == failure.task->pid && death.program != child->program &&
+                !is_shell(death.program) && is_system_tool(*failure.record, death))
+                others.push_back(death.program);
+    }
+    return others;
+}
+
 } // namespace
 
 // srun's lines are the job's only if it failed before it ran anything.
@@ -110,23 +127,33 @@ std::optional<LogMatch> last_line(const Story& story, const Strings& ignored)
 
 std::optional<LogMatch> own_error(const Story& story, const Failure& failure)
 {
-    Strings others = later_cleanups(story, failure);
-    const Death* child = failure.record->is_batch() ? failure.child : nullptr;
-    // The shell speaks for a command that it could not start, or that a signal ended.
-    if (child && !is_shell(child->program) && child->end.code != 0 && child->end.code != 126 &&
-        child->end.code != 127) {
-        others.emplace_back(script_signer);
-        for (const Death& death : failure.record->deaths)
-            if (death.parent == failure.task->pid && death.program != child->program &&
-                !is_shell(death.program) && is_system_tool(*failure.record, death))
-                others.push_back(death.program);
-    }
-    return last_error(story, others);
+    return last_error(story, other_speakers(story, failure));
 }
 
-bool reports_error(const LogMatch& match)
+std::optional<LogMatch> own_report(const Story& story, const Failure& failure)
 {
-    return is_error_report(match.line()) || ends_traceback(*match.log, match.index);
+    const Strings others = other_speakers(story, failure);
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = log.lines.size(); index-- > 0;)
+            if (const std::string& line = log.lines[index];
+                (is_error_report(line) || ends_traceback(log, index)) && is_own_line(story, line, others))
+                return LogMatch{nullptr, &log, index};
+    return std::nullopt;
+}
+
+const Death* earlier_author(const Story& story, const Failure& failure)
+{
+    const Death* child = failure.record->is_batch() ? failure.child : nullptr;
+    const auto error = child ? own_error(story, failure) : std::nullopt;
+    const auto last = error ? last_line(story, other_speakers(story, failure)) : std::nullopt;
+    if (!last || !last->follows(*error))
+        return nullptr;
+    const Death* found = nullptr;
+    for (const Death& death : failure.record->deaths)
+        if (death.parent == failure.task->pid && death.end.code != 0 && death.end.at < child->end.at &&
+            !is_system_tool(*failure.record, death))
+            found = &death;
+    return found;
 }
 
 std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program)
@@ -145,10 +172,17 @@ std::optional<LogMatch> first_complaint_of_shell(const Story& story)
     return find_first(story, is_complaint);
 }
 
+std::optional<std::string> advice_on(const Story& story, const LogMatch& line)
+{
+    for (const LogMatch& match : story.matches)
+        if (match.log == line.log && match.index == line.index && !match.signature->advice.empty())
+            return match.signature->advice;
+    return std::nullopt;
+}
+
 std::optional<LogMatch> verdict_at_the_time(const Story& story)
 {
-    const std::string start = format("swhy: job {}: ", story.evidence.job);
-    return find_first(story, [&](std::string_view line) { return line.starts_with(start); });
+    return find_first(story, [&](std::string_view line) { return is_verdict_on(story.evidence.job, line); });
 }
 
 std::optional<std::string> words_before_abort(const LogMatch& error)

@@ -14,12 +14,16 @@ std::optional<LogMatch> last_error(const Story& story, const Strings& ignored = 
 std::optional<LogMatch> last_line(const Story& story, const Strings& ignored = {});
 // The last error that can be this failure's: not what the shell or another of the script's tools said.
 std::optional<LogMatch> own_error(const Story& story, const Failure& failure);
-// It is surely a report of an error, and does not merely have such a word in it.
-bool reports_error(const LogMatch& match);
+// The same for a failure that the job went on from: anywhere in the log, but surely a report of an error.
+std::optional<LogMatch> own_report(const Story& story, const Failure& failure);
+// A program that the script got past, if the log's error may be its and not this failure's; else null.
+const Death* earlier_author(const Story& story, const Failure& failure);
 // The first line that `program` signed.
 std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program);
 // The batch script's first complaint of a command, file or folder that is not there.
 std::optional<LogMatch> first_complaint_of_shell(const Story& story);
+// What a signature advises for that very line.
+std::optional<std::string> advice_on(const Story& story, const LogMatch& line);
 // The line that swhy wrote when the job failed. It outlasts the records, and is only ever quoted.
 std::optional<LogMatch> verdict_at_the_time(const Story& story);
 // MPI's report of an abort has no reason in it, but programs print theirs just before. Nothing for another

@@ -43,6 +43,13 @@ Author author_of(std::string_view line)
                                           : Author::job;
 }
 
+bool is_verdict_on(std::string_view job, std::string_view line)
+{
+    constexpr std::string_view start = "swhy: job ";
+    return line.starts_with(start) && line.substr(start.size()).starts_with(job) &&
+           line.substr(start.size() + job.size()).starts_with(": ");
+}
+
 bool is_indented(std::string_view line)
 {
     return line.starts_with(' ') || line.starts_with('\t');
@@ -82,6 +89,14 @@ bool reads_like_error(std::string_view line)
                                "what():", ": cannot ", ": can't ", "unbound variable", "undefined reference",
                                "double free", "mpi_err_", "no rule to make", "unexpected end",
                                "has exited due to process rank"});
+}
+
+bool only_counts_errors(std::string_view line)
+{
+    const std::string text = " " + lower(line);
+    return !is_error_report(line) &&
+           (gives_a_measure(text) || contains_any(text, {" 0 errors", " no errors", " without errors"}) ||
+            text.ends_with(" errors: 0"));
 }
 
 bool is_error_report(std::string_view line)

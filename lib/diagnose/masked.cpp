@@ -17,7 +17,7 @@ namespace {
 constexpr int not_found = 127;
 constexpr const char* went_on = "; the script went on to exit with 0";
 constexpr const char* make_it_stop =
-    "If the script does not expect that, it needs `set -eo pipefail`, and `wait PID` for each command that "
+    "If the script does not expect that, it needs `set -eo pipefail`, and `wait PID` for any command that "
     "it starts with &.";
 
 // Run by the script itself or by a subshell. srun's steps speak for themselves, and a program may end in any
@@ -53,8 +53,9 @@ public:
         });
         if (last == commands_.rend())
             return std::nullopt;
-        const auto error = own_error(story_, failure_of(**last));
-        if (!is_at_end(**last) && !(error && reports_error(*error)))
+        const auto error = (is_at_end(**last) ? own_error : own_report)(story_, failure_of(**last));
+        // Python takes for an error what ends other programs quietly in `... | head`.
+        if (error ? contains(error->line(), "BrokenPipeError") : !is_at_end(**last))
             return std::nullopt;
         return told(**last, error);
     }
@@ -68,7 +69,7 @@ public:
         if (complaint && contains(complaint->line(), format("job{:05}/slurm_script", batch_.key.job)))
             return of_shell(complaint->line().ends_with("not found") ? "a command was not found"
                                                                      : "a line of the script failed",
-                            complaint->quote(), lacked_command);
+                            complaint, lacked_command);
         // A script that hides the shell's complaint knows that the command may be missing.
         const bool is_hidden = !story_.evidence.logs.empty() && !find_line(story_, "not found") &&
                                !find_line(story_, "No such file");
@@ -76,8 +77,7 @@ public:
                 return death->end.code == not_found && is_at_end(*death);
             }))
             return std::nullopt;
-        return of_shell("a command was not found",
-                        "A command of the script ended with code 127, as one does that is not found.", true);
+        return of_shell("a command was not found", std::nullopt, true);
     }
 
     // Many a tool is run for its exit code, so it must have complained too.
@@ -88,6 +88,17 @@ public:
                 if (const auto complaint = first_complaint_of(story_, death->program))
                     return told(*death, complaint);
         return std::nullopt;
+    }
+
+    std::optional<std::string> unexplained() const
+    {
+        const auto last = std::find_if(commands_.rbegin(), commands_.rend(), [&](const Death* death) {
+            return !is_system_tool(batch_, *death) ||
+                   (story_.evidence.logs.empty() && is_telling(batch_, *death));
+        });
+        if (last == commands_.rend())
+            return std::nullopt;
+        return failure_sentence(failure_of(**last)) + " The script went on, and may have expected that.";
     }
 
 private:
@@ -109,12 +120,16 @@ private:
         return {format("{} failed", death.program), std::move(warning)};
     }
 
-    MaskedFailure of_shell(const std::string& what, std::string evidence, bool traced) const
+    MaskedFailure of_shell(const std::string& what, const std::optional<LogMatch>& line, bool traced) const
     {
         Finding warning = finding_on(batch_, Kind::task_exit,
                                      traced ? Confidence::confirmed : Confidence::likely, what + went_on);
-        warning.evidence = {std::move(evidence)};
-        warning.advice = {"Mend that line. With `set -e` at its top, a script stops at such a line."};
+        warning.evidence = {
+            line ? line->quote()
+                 : "A command of the script ended with code 127, as one does that is not found."};
+        warning.advice = {(line ? advice_on(story_, *line) : std::nullopt)
+                              .value_or("If the script does not expect that, mend the line; `set -e` stops "
+                                        "at any that is not guarded.")};
         return {what, std::move(warning)};
     }
 
@@ -123,18 +138,28 @@ private:
     std::vector<const Death*> commands_; // In the order of their ends.
 };
 
+bool is_about_script_that_succeeded(const Story& story)
+{
+    return story.script_succeeded() && story.records.front() == story.batch();
+}
+
 } // namespace
 
 std::vector<MaskedFailure> masked_failures(const Story& story)
 {
     std::vector<MaskedFailure> found;
-    if (!story.script_succeeded() || story.records.front() != story.batch())
+    if (!is_about_script_that_succeeded(story))
         return found;
     const Search search(story);
     for (const auto& masked : {search.program(), search.skipped_line(), search.tool()})
         if (masked)
             found.push_back(*masked);
     return found;
+}
+
+std::optional<std::string> unexplained_exit(const Story& story)
+{
+    return is_about_script_that_succeeded(story) ? Search(story).unexplained() : std::nullopt;
 }
 
 bool may_mask_failure(const Record& record)

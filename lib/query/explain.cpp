@@ -278,6 +278,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
         if (!job || is_only_a_part(*job, *recent))
             continue;
         job->admit_unsearched();
+        explainer.reads_healthy_logs = found->size() == 1 && job->parts.size() == 1;
         std::vector<Outcome> own = explainer.explain(*job);
         if (found->size() == 1)
             return explain_job(*job, own);

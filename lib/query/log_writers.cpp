@@ -1,14 +1,27 @@
 #include "query/log_writers.h"
 
 #include "base/format.h"
+#include "diagnose/log_line.h"
 #include "record/names.h"
 #include "store/logs.h"
 #include "store/read.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 namespace swhy::query {
+namespace {
+
+// Where jobs append to a log, swhy's line on a failure marks that job's end. The start, if there is none.
+Strings::iterator past_verdict_on(const std::string& job, Strings& lines)
+{
+    return std::find_if(lines.rbegin(), lines.rend(),
+                        [&](const std::string& line) { return is_verdict_on(job, line); })
+        .base();
+}
+
+} // namespace
 
 LogWriters::Neighbour::Neighbour(store::StoredJob job) : job_(std::move(job))
 {
@@ -60,49 +73,61 @@ void LogWriters::look_around(const RecordKey& key)
     }
 }
 
-const LogWriters::Writer* LogWriters::other_writer(const Record& own, const std::string& path)
+std::vector<const LogWriters::Writer*> LogWriters::other_writers(const Record& own, const std::string& path)
 {
     look_around(own.key);
-    const Writer* last = nullptr;
+    std::vector<const Writer*> writers;
     for (auto neighbour = around_.begin(); neighbour != around_.end();) {
         const Writer& other = (*neighbour)->counterpart(own.key);
-        if (contains(other.paths, path) && other.ended > own.key.started &&
-            (!last || other.started > last->started))
-            last = &other;
+        if (contains(other.paths, path))
+            writers.push_back(&other);
         // An array names all its logs by one pattern, so one task that differs saves reading the rest.
         const bool is_unrelated = (*neighbour)->has_task(own.key) && own.is_batch() &&
                                   !contains(other.paths, own.output) &&
                                   !contains(other.paths, own.error_output);
         neighbour = is_unrelated ? around_.erase(neighbour) : neighbour + 1;
     }
-    return last;
+    std::ranges::sort(writers, std::greater(), &Writer::started);
+    return writers;
+}
+
+bool LogWriters::claim(LogTail& log, Evidence& evidence)
+{
+    const Record* own = nullptr;
+    UnixMillis ended = 0;
+    for (const Record& record : evidence.records) {
+        if (record.output != log.path && record.error_output != log.path)
+            continue;
+        if (!own || record.key.started < own->key.started)
+            own = &record;
+        ended = std::max(ended, record.phase == Phase::ended ? store::ended_at(record) : wall_now());
+    }
+    if (!own || names_job(log.path, own->key))
+        return true;
+    for (const Writer* other : other_writers(*own, log.path)) {
+        if (other->ended <= own->key.started)
+            log.lines.erase(log.lines.begin(), past_verdict_on(other->job, log.lines));
+        else if (other->started < ended)
+            evidence.shared_logs.try_emplace(log.path, other->job);
+        else if (const auto end = past_verdict_on(job_label(own->key), log.lines); end != log.lines.begin())
+            log.lines.erase(end, log.lines.end());
+        else {
+            evidence.missing.push_back(
+                format("the log {}, which job {} has used since; with {} in its name, each job keeps its own",
+                       log.path, other->job, own->key.array_task ? "%A_%a" : "%j"));
+            return false;
+        }
+    }
+    return true;
 }
 
 void LogWriters::sort_out(Evidence& evidence)
 {
-    std::erase_if(evidence.logs, [&](const LogTail& log) {
-        const Record* own = nullptr;
-        UnixMillis ended = 0;
-        for (const Record& record : evidence.records) {
-            if (record.output != log.path && record.error_output != log.path)
-                continue;
-            if (!own || record.key.started < own->key.started)
-                own = &record;
-            ended = std::max(ended, record.phase == Phase::ended ? store::ended_at(record) : wall_now());
-        }
-        const Writer* other = own && !names_job(log.path, own->key) ? other_writer(*own, log.path) : nullptr;
-        if (!other)
-            return false;
-        if (other->started < ended) {
-            evidence.shared_logs.try_emplace(log.path, other->job);
-            return false;
-        }
-        evidence.missing.push_back(
-            format("the log {}, which job {} has used since; with {} in its name, each "
-                   "job keeps its own",
-                   log.path, other->job, own->key.array_task ? "%A_%a" : "%j"));
-        return true;
-    });
+    std::vector<LogTail> own;
+    for (LogTail& log : evidence.logs)
+        if (claim(log, evidence))
+            own.push_back(std::move(log));
+    evidence.logs = std::move(own);
 }
 
 } // namespace swhy::query

@@ -11,7 +11,8 @@ class LogWriters {
 public:
     explicit LogWriters(Session& session) : session_(session) {}
 
-    // Moves to `missing` the logs that a later job took over, and adds the shared ones to `shared_logs`.
+    // Cuts off what other jobs added before or after, names in `missing` the logs that a later job took over,
+    // and adds those written at the same time to `shared_logs`.
     void sort_out(Evidence& evidence);
 
 private:
@@ -39,8 +40,10 @@ private:
     using Family = std::tuple<std::uint32_t, std::string, std::uint32_t>; // Owner, cluster and id.
 
     void look_around(const RecordKey& key);
-    // The last to start of those that wrote to `path` since `own` started; null if there is none.
-    const Writer* other_writer(const Record& own, const std::string& path);
+    // The last to start comes first.
+    std::vector<const Writer*> other_writers(const Record& own, const std::string& path);
+    // False if nothing in it can be told to be the job's.
+    bool claim(LogTail& log, Evidence& evidence);
 
     Session& session_;
     std::map<Family, Neighbour> known_;

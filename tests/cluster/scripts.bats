@@ -23,6 +23,7 @@ load helpers
     local case
     for case in 'python3 failed|ZeroDivisionError|python3 -c 1/0 & python3 -c "import time; time.sleep(1.5)" & wait' \
         'python3 failed|ZeroDivisionError|(cd /; python3 -c 1/0; exit $?); ls absent; sleep 1.5' \
+        'python3 failed|ZeroDivisionError|python3 -c 1/0; seq 500; sleep 1.5' \
         'gzip failed|reads.gz: No such|zcat reads.gz | wc -l; sleep 1.5' \
         'cp failed|model.pt|cp model.pt saved.pt; echo finished' \
         'a command was not found|module: |module load gcc; sleep 1.5'; do
@@ -31,7 +32,8 @@ load helpers
         assert_matches "$(alice swhy "$JOB" | xargs -d '\n' | tr -s ' ')" "Note .*$(cut -d '|' -f 2 <<<"$case")"
         assert_equal "$(alice swhy list --json | jq -r '.jobs[0].cause.summary')" "$(verdict .cause.summary)"
     done
-    run_job 'cd /scratch/absent; echo finished'
+    run_job -J astray 'cd /scratch/absent; echo finished'
+    assert_equal "$(alice swhy --json --name astray)" "$(alice swhy --json "$JOB")"
     assert_verdict '.warnings[0].evidence[0] | test("cd: /scratch/absent")'
     run_job -o job.out --open-mode=append 'cd /scratch/absent; true'
     run_job -o job.out --open-mode=append true
@@ -45,22 +47,43 @@ load helpers
         assert_verdict '.cause | .process == "python3" and .confidence == "likely"'
         assert_cause_names 'any file that the script sends' "last line.*${line%% *}: "
     done
+    for line in 'finished with 0 errors' 'epoch 2 train error: 0.7'; do
+        run_job "echo $line; python3 -c 1/0 2>errors.log"
+        assert_cause_names 'any file that the script sends' "last line.*$line"
+    done
+    run_job 'python3 -c "import torchx" || echo falling back; python3 -c 1/0 2>errors.log'
+    assert_cause_names 'may be an earlier one' 'any file that the script sends'
+    refute_matches "$(verdict .cause)" 'lacks that package'
+    run_job 'python3 -c 1/0 2>/dev/null || echo falling back; python3 -c "import torchx"'
+    assert_verdict '.cause | .confidence == "confirmed" and (.advice[0] | test("lacks that package"))'
     run_job 'set -e; cd /scratch/absent'
     assert_cause_names 'cd: /scratch/absent' 'that line of the script'
 }
 
 @test "a script that lacks the shell functions of a login is told how to get them" {
+    local last
     run_job 'set -e; conda activate ml'
     assert_cause_names 'conda is not on PATH' 'conda\.sh'
     run_job 'set -e; module load gcc'
     assert_cause_names 'module is not on PATH' 'bash -l'
+    for last in true 'python3 -c "import torchx"'; do
+        run_job "conda activate ml; $last"
+        assert_verdict '.warnings[0].advice[0] | test("conda.sh")'
+    done
+}
+
+@test "a program that failed without a word in the log is named, and success is only likely" {
+    run_job 'python3 -c 1/0 2>errors.log & wait; sleep 1.5'
+    assert_verdict '.cause | .kind == "none" and .confidence == "likely" and (.evidence[0] | test("python3.*code 1"))'
+    run_job 'grep -q absent /etc/passwd; true'
+    assert_verdict '.cause | .confidence == "confirmed" and .evidence == []'
 }
 
 @test "a tool's answer, a quiet probe and a needless tidying are no failures" {
     local script
     for script in 'grep -q absent /etc/passwd; echo finished' 'absent-tool 2>/dev/null || true' \
         'python3 -c 1/0 2>/dev/null || sleep 1.5; echo "mean error 0.03"' 'rm old.tmp; mkdir /tmp; true' \
-        'cp cache.dat . 2>/dev/null || true'; do
+        'cp cache.dat . 2>/dev/null || true' 'python3 -c "while True: print(1)" | head -n 2'; do
         run_job "$script"
         assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
     done

@@ -71,6 +71,21 @@ TEST(jobs_that_wrote_to_one_log_at_once_both_admit_it)
     EXPECT_HAS(answer(store, "70002"), "Job 70001 wrote to job.out too");
 }
 
+TEST(jobs_that_appended_in_turn_each_get_their_own_part)
+{
+    const TestStore store;
+    const std::string log = store.scratch.write(
+        "job.out",
+        "KeyError: 'first'\nswhy: job 70001: failed\nno input\nswhy: job 70002: failed\nOSError: third\n");
+    for (const int turn : {1, 2, 3})
+        store.put(writing_to(log, failure(70'000 + turn), (turn - 3) * 100));
+    const Strings words{"KeyError", "no input", "OSError"};
+    for (std::size_t turn = 0; turn < words.size(); ++turn)
+        for (const std::string& word : words)
+            EXPECT_EQ(contains(answer(store, format("{}", 70'001 + turn).c_str()), word),
+                      word == words[turn]);
+}
+
 TEST(a_rerun_of_some_tasks_takes_only_their_logs)
 {
     const TestStore store;

@@ -183,7 +183,7 @@ std::string where_messages_are(const Story& story, const Failure& failure)
 {
     constexpr std::string_view ask_the_program = "The program chose to exit, so its own messages say why";
     const auto& logs = story.evidence.logs;
-    if (const auto error = own_error(story, failure))
+    if (const auto error = own_error(story, failure); error && !earlier_author(story, failure))
         return signer_of(error->line()) == script_signer
                    ? "Look at that line of the script."
                    : format("{}: {}", ask_the_program, error->log->path);
@@ -212,6 +212,7 @@ std::string where_messages_are(const Story& story, const Failure& failure)
     return format("{}: {}", ask_the_program, spoken->path);
 }
 
+// Empty if nothing is known against it.
 std::string how_it_completed(const Story& story)
 {
     std::set<std::string> steps;
@@ -228,7 +229,7 @@ std::string how_it_completed(const Story& story)
                       how_it_ended(casualties.front().ending()));
     if (const auto masked = masked_failures(story); !masked.empty())
         return "it completed, though " + masked.front().what;
-    return "nothing went wrong";
+    return {};
 }
 
 } // namespace
@@ -326,6 +327,12 @@ std::optional<Finding> task_failure(const Story& story)
             "If the script expects that, put `|| true` after the command. Otherwise, look at its input.");
         return cause;
     }
+    if (const Death* earlier = earlier_author(story, failure)) {
+        cause.confidence = Confidence::likely;
+        cause.evidence.push_back(
+            format("That error may be an earlier one's: the script got past {}, which {} {}.",
+                   earlier->program, how_it_ended(earlier->end), when(record, earlier->end.at)));
+    }
     cause.advice.push_back(where_messages_are(story, failure));
     return cause;
 }
@@ -368,8 +375,16 @@ Finding nothing_found(const Story& story)
     }
     if (!job && story.records.empty())
         return no_failure_in_log(story);
-    return {Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed,
-            how_it_completed(story)};
+    Finding cause{Kind::none, story.records.empty() ? Confidence::likely : Confidence::confirmed,
+                  how_it_completed(story)};
+    if (!cause.summary.empty())
+        return cause;
+    cause.summary = "nothing went wrong";
+    if (auto doubt = unexplained_exit(story)) {
+        cause.confidence = Confidence::likely;
+        cause.evidence.push_back(std::move(*doubt));
+    }
+    return cause;
 }
 
 } // namespace swhy::rules
