@@ -83,6 +83,13 @@ Finding no_failure(const Tally& tally, const Folded& folded)
                                                   : "is ",
                                folded.groups[0].summary);
 
+    const auto is_doubted = [](const Outcome& outcome) {
+        const Verdict& verdict = outcome.verdict;
+        return verdict.state == "COMPLETED" && !verdict.cause.evidence.empty();
+    };
+    if (const auto one = std::ranges::find_if(tally.outcomes, is_doubted); one != tally.outcomes.end())
+        cause.evidence.push_back(format("In {}: {}", one->verdict.job, one->verdict.cause.evidence[0]));
+
     // Workers that lose their driver exit with 0, so what most of them share is the answer.
     if (!tally.warnings.list.empty() &&
         (tally.warnings.list[0].count * 2 >= tally.total || tally.is_of_whole_job(tally.warnings.list[0]))) {

@@ -75,6 +75,8 @@ load helpers
 @test "a program that failed without a word in the log is named, and success is only likely" {
     run_job 'python3 -c 1/0 2>errors.log & wait; sleep 1.5'
     assert_verdict '.cause | .kind == "none" and .confidence == "likely" and (.evidence[0] | test("python3.*code 1"))'
+    run_job --array=0-1 'python3 -c "1/(1-$SLURM_ARRAY_TASK_ID)" 2>errors.log; sleep 1.5'
+    assert_cause_names "In ${JOB}_1: python3"
     run_job 'grep -q absent /etc/passwd; true'
     assert_verdict '.cause | .confidence == "confirmed" and .evidence == []'
 }
