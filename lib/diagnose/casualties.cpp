@@ -31,7 +31,7 @@ std::string parent_name(const Record& record, const Death& death, const Task& ta
             return process.program;
     if (death.parent != task.pid)
         return {};
-    return record.is_batch() ? "slurm_script" : Failure{&record, &task}.program();
+    return record.is_batch() ? script_name : Failure{&record, &task}.program();
 }
 
 bool ran_under(const Failure& casualty, const Failure& failure)

@@ -93,7 +93,7 @@ Strings other_speakers(const Story& story, const Failure& failure)
     // The shell speaks for a command that it could not start, or that a signal ended.
     if (child && !is_shell(child->program) && child->end.code != 0 && child->end.code != 126 &&
         child->end.code != 127) {
-        others.emplace_back(script_signer);
+        others.emplace_back(script_name);
         for (const Death& death : failure.record->deaths)
             if (death.parent == failure.task->pid && death.program != child->program &&
                 !is_shell(death.program) && is_system_tool(*failure.record, death))
@@ -143,17 +143,19 @@ std::optional<LogMatch> own_report(const Story& story, const Failure& failure)
 
 const Death* earlier_author(const Story& story, const Failure& failure)
 {
-    const Death* child = failure.record->is_batch() ? failure.child : nullptr;
-    const auto error = child ? own_error(story, failure) : std::nullopt;
-    const auto last = error ? last_line(story, other_speakers(story, failure)) : std::nullopt;
-    if (!last || !last->follows(*error))
+    if (!failure.record->is_batch() || !failure.child)
         return nullptr;
     const Death* found = nullptr;
     for (const Death& death : failure.record->deaths)
-        if (death.parent == failure.task->pid && death.end.code != 0 && death.end.at < child->end.at &&
-            !is_system_tool(*failure.record, death))
+        if (death.parent == failure.task->pid && death.end.code != 0 &&
+            death.end.at < failure.child->end.at && !is_system_tool(*failure.record, death))
             found = &death;
-    return found;
+    if (!found)
+        return nullptr;
+    const Strings others = other_speakers(story, failure);
+    const auto error = last_error(story, others);
+    const auto last = last_line(story, others);
+    return error && last && last->follows(*error) ? found : nullptr;
 }
 
 std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program)

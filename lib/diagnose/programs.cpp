@@ -8,7 +8,7 @@ namespace swhy {
 
 bool is_shell(std::string_view program)
 {
-    static const Strings shells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "slurm_script"};
+    static const Strings shells = {"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", script_name};
     return contains(shells, program) || program.ends_with(".sh");
 }
 

@@ -5,8 +5,8 @@
 
 namespace swhy {
 
-// The name of Slurm's copy of a batch script, with which its shell signs complaints.
-inline constexpr std::string_view script_signer = "slurm_script";
+// Of Slurm's copy of a batch script. Its shell runs, and signs complaints, under that name.
+inline constexpr const char* script_name = "slurm_script";
 
 bool is_shell(std::string_view program);
 // A shell that reads what is typed, as with `srun --pty bash`.

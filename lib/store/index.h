@@ -70,6 +70,7 @@ struct JobFolder {
 // it has that many.
 std::vector<JobFolder> recent_folders(const std::vector<Area>& areas, std::string_view cluster,
                                       UnixMillis since, std::size_t limit = SIZE_MAX);
+
 struct Reach {
     std::size_t before = 0;
     std::size_t after = 0;

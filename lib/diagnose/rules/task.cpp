@@ -126,8 +126,8 @@ void add_known_sender(const Story& story, const Failure& failure, const Signal& 
     else if (signal.program == "timeout")
         finding.advice.emplace_back(longer_timeout);
     else
-        finding.advice.push_back(format("Look for what makes {} send it.",
-                                        sender == "slurm_script" ? "the batch script" : sender));
+        finding.advice.push_back(
+            format("Look for what makes {} send it.", sender == script_name ? "the batch script" : sender));
     if (signal.origin == Origin::job && failure.child)
         finding.confidence = Confidence::likely;
 }
@@ -184,9 +184,8 @@ std::string where_messages_are(const Story& story, const Failure& failure)
     constexpr std::string_view ask_the_program = "The program chose to exit, so its own messages say why";
     const auto& logs = story.evidence.logs;
     if (const auto error = own_error(story, failure); error && !earlier_author(story, failure))
-        return signer_of(error->line()) == script_signer
-                   ? "Look at that line of the script."
-                   : format("{}: {}", ask_the_program, error->log->path);
+        return signer_of(error->line()) == script_name ? "Look at that line of the script."
+                                                       : format("{}: {}", ask_the_program, error->log->path);
     if (failure.record->error_output == "/dev/null")
         return "Its errors went to /dev/null. Give --error a file, and run it again.";
     if (logs.empty())
