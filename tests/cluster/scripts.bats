@@ -72,6 +72,16 @@ load helpers
     done
 }
 
+@test "a real conda that refuses to activate gets advice that works" {
+    local hook='eval "$(conda shell.bash hook)"' path="set -e; PATH=$ENVS/conda/condabin:\$PATH"
+    need_env conda
+    run_job "$path; conda activate base"
+    assert_cause_names 'conda init' 'conda shell\.bash hook'
+    run_job "$path; $hook; conda activate base; echo \$CONDA_PREFIX"
+    assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
+    assert_matches "$(job_output)" "^$ENVS/conda$"
+}
+
 @test "a program that failed without a word in the log is named, and success is only likely" {
     run_job 'python3 -c 1/0 2>errors.log & wait; sleep 1.5'
     assert_verdict '.cause | .kind == "none" and .confidence == "likely" and (.evidence[0] | test("python3.*code 1"))'
