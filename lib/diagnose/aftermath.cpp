@@ -144,8 +144,12 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
             finding.evidence.push_back(format("Step {} was started from outside the job, with srun --jobid.",
                                               failure.record->key.step));
         finding.confidence = Confidence::confirmed;
-        finding.summary +=
-            finding.kind == Kind::oom_limit && finding.kind == cause.kind ? " too" : format("; {}", outcome);
+        const bool ended_after_kill = name_of(cause.kind).starts_with("oom.") && story.first &&
+                                      story.first->record->key.step == failure.record->key.step &&
+                                      !failure.inferred;
+        finding.summary += finding.kind == Kind::oom_limit && finding.kind == cause.kind
+                               ? " too"
+                               : format("; {}", ended_after_kill ? "the job ended on that" : outcome);
         if (const std::string& step = failure.record->key.step; step != story.evidence.only_step) {
             finding.advice.clear();
             if (!failure.record->is_batch() && !failure.inferred)
@@ -188,15 +192,13 @@ void add_skipped_line(const Story& story, const Finding& cause, std::vector<Find
     if (!complaint || !error || (error->log == complaint->log && !error->follows(*complaint)))
         return;
     if (!complaint->is_quoted_in(cause.evidence))
-        found.push_back(
-            {.kind = Kind::runtime_exec,
-             .confidence = Confidence::likely,
-             .summary = "an earlier line of the script failed, and it went on",
-             .evidence = {complaint->quote()},
-             .advice = {
-                 advice_on(story, *complaint)
-                     .value_or(
-                         "Mend that first. With `set -e` at its top, a script stops at such a line.")}});
+        found.push_back({.kind = Kind::runtime_exec,
+                         .confidence = Confidence::likely,
+                         .summary = "an earlier line of the script failed, and it went on",
+                         .evidence = {complaint->quote()},
+                         .advice = {advice_on(story, *complaint)
+                                        .value_or("If the script does not expect that, mend it first; `set "
+                                                  "-e` stops at any line that is not guarded.")}});
 }
 
 // What Slurm and MPI say only in the log, and the job's exit code does not show.
@@ -325,6 +327,8 @@ std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
     if (cause.kind == Kind::none)
         for (MaskedFailure& masked : masked_failures(story))
             found.push_back(std::move(masked.warning));
+    if (auto earlier = earlier_failure(story, cause))
+        found.push_back(std::move(*earlier));
     add_unnoticed(story, cause, found);
     for (Finding& finding : rules::runtime_warnings(story, cause))
         found.push_back(std::move(finding));

@@ -4,6 +4,7 @@
 #include "diagnose/aftermath.h"
 #include "diagnose/last_words.h"
 #include "diagnose/log_ending.h"
+#include "diagnose/masked.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
@@ -77,9 +78,16 @@ bool is_about_the_end(const Story& story, const LogMatch& match)
            (!error || error->log != match.log || error->index <= match.index + near);
 }
 
+bool may_quote_another_program(const Story& story, const Failure& failure, const Finding& cause)
+{
+    const bool script_chose = failure.record->is_batch() && !failure.child;
+    return script_chose ? earlier_failure(story, cause).has_value()
+                        : earlier_author(story, failure) != nullptr;
+}
+
 void add_advice_of_signatures(const Story& story, Finding& cause)
 {
-    if (cause.kind == Kind::task_exit && story.first && earlier_author(story, *story.first))
+    if (cause.kind == Kind::task_exit && story.first && may_quote_another_program(story, *story.first, cause))
         return;
     for (auto match = story.matches.rbegin(); match != story.matches.rend(); ++match) {
         const Signature& row = *match->signature;

@@ -38,6 +38,11 @@ bool ends_traceback(const LogTail& log, std::size_t index)
            log.lines[frames - 1].starts_with("Traceback ");
 }
 
+bool is_report(const LogTail& log, std::size_t index)
+{
+    return is_error_report(log.lines[index]) || ends_traceback(log, index);
+}
+
 std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bool errors_only)
 {
     // The frames of a stack trace are indented, and do not count.
@@ -135,8 +140,16 @@ std::optional<LogMatch> own_report(const Story& story, const Failure& failure)
     const Strings others = other_speakers(story, failure);
     for (const LogTail& log : story.evidence.logs)
         for (std::size_t index = log.lines.size(); index-- > 0;)
-            if (const std::string& line = log.lines[index];
-                (is_error_report(line) || ends_traceback(log, index)) && is_own_line(story, line, others))
+            if (is_report(log, index) && is_own_line(story, log.lines[index], others))
+                return LogMatch{nullptr, &log, index};
+    return std::nullopt;
+}
+
+std::optional<LogMatch> first_report(const Story& story)
+{
+    for (const LogTail& log : story.evidence.logs)
+        for (std::size_t index = 0; index < log.lines.size(); ++index)
+            if (is_report(log, index) && is_own_line(story, log.lines[index], {}))
                 return LogMatch{nullptr, &log, index};
     return std::nullopt;
 }
@@ -154,8 +167,16 @@ const Death* earlier_author(const Story& story, const Failure& failure)
         return nullptr;
     const Strings others = other_speakers(story, failure);
     const auto error = last_error(story, others);
+    if (!error ||
+        (signer_of(error->line()) == failure.child->program && found->program != failure.child->program))
+        return nullptr;
+    // Two programs failed, so a single error can be either's.
+    const auto first = first_report(story);
     const auto last = last_line(story, others);
-    return error && last && last->follows(*error) ? found : nullptr;
+    return (first && first->log == error->log && first->index == error->index) ||
+                   (last && last->follows(*error))
+               ? found
+               : nullptr;
 }
 
 std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program)
@@ -207,7 +228,9 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     const auto error = own_error(story, failure);
     const auto last = last_line(story, cleanups);
     // An error may be one that the script dealt with, long before it chose to exit.
-    const bool script_chose = failure.record->is_batch() && failure.record->traced && !failure.child;
+    const bool script_chose =
+        failure.record->is_batch() && failure.record->traced &&
+        (!failure.child || !answer_of(failure.program(), failure.ending().code).empty());
     if (last && failure.ending().signal == 0 && (!error || (script_chose && last->follows(*error)))) {
         Strings quotes{quote_as_last(*last)};
         if (const auto any = last_error(story, cleanups); any && last->follows(*any))

@@ -16,6 +16,8 @@ std::optional<LogMatch> last_line(const Story& story, const Strings& ignored = {
 std::optional<LogMatch> own_error(const Story& story, const Failure& failure);
 // The same for a failure that the job went on from: anywhere in the log, but surely a report of an error.
 std::optional<LogMatch> own_report(const Story& story, const Failure& failure);
+// The log's first such report, whoever made it.
+std::optional<LogMatch> first_report(const Story& story);
 // A program that the script got past, if the log's error may be its and not this failure's; else null.
 const Death* earlier_author(const Story& story, const Failure& failure);
 // The first line that `program` signed.

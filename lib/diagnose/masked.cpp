@@ -36,6 +36,12 @@ bool is_telling(const Record& batch, const Death& death)
                                              !fails_harmlessly(death.program) && !is_shell(death.program));
 }
 
+// Python takes for an error what ends other programs quietly in `... | head`.
+bool is_broken_pipe(const LogMatch& error)
+{
+    return contains(error.line(), "BrokenPipeError");
+}
+
 class Search {
 public:
     explicit Search(const Story& story) : story_(story), batch_(*story.batch())
@@ -48,16 +54,46 @@ public:
     // Long before the end it may have been a probe, so there it takes an error in the log as well.
     std::optional<MaskedFailure> program() const
     {
-        const auto last = std::find_if(commands_.rbegin(), commands_.rend(), [&](const Death* death) {
-            return death->end.code != not_found && !is_system_tool(batch_, *death);
-        });
-        if (last == commands_.rend())
+        const Death* last = last_program();
+        if (!last)
             return std::nullopt;
-        const auto error = (is_at_end(**last) ? own_error : own_report)(story_, failure_of(**last));
-        // Python takes for an error what ends other programs quietly in `... | head`.
-        if (error ? contains(error->line(), "BrokenPipeError") : !is_at_end(**last))
+        const auto error = (is_at_end(*last) ? own_error : own_report)(story_, failure_of(*last));
+        if (error ? is_broken_pipe(*error) : !is_at_end(*last))
             return std::nullopt;
-        return told(**last, error);
+        return told(*last, error);
+    }
+
+    // `is_hinted`: the later finding speaks of such a failure already, so only a new error is worth a
+    // warning.
+    std::optional<Finding> program_before(const Finding& later, Seconds at, bool is_hinted) const
+    {
+        const auto first =
+            std::ranges::find_if(commands_, [&](const Death* death) { return is_program(*death); });
+        if (first == commands_.end() || failure_of(**first).at >= at)
+            return std::nullopt;
+        auto error = first_report(story_);
+        if (error && story_.evidence.shared_logs.contains(error->log->path))
+            error.reset();
+        const bool is_new = error && !error->is_quoted_in(later.evidence);
+        if ((is_hinted && !is_new) || (error && is_broken_pipe(*error)))
+            return std::nullopt;
+        Finding warning = rules::describe_failure(story_, failure_of(**first));
+        warning.summary += " earlier; the script went on";
+        warning.advice = {"If the script does not expect that, start there."};
+        if (is_new)
+            warning.evidence.insert(warning.evidence.begin(),
+                                    format("An earlier error in {}, perhaps this program's, is: {}",
+                                           base_name(error->log->path), error->excerpt()));
+        if (auto advice = error ? advice_on(story_, *error) : std::nullopt;
+            advice && !contains(later.advice, *advice))
+            warning.advice.push_back(std::move(*advice));
+        return warning;
+    }
+
+    std::optional<Finding> program_before_last() const
+    {
+        const auto last = program();
+        return last ? program_before(last->warning, failure_of(*last_program()).at, true) : std::nullopt;
     }
 
     std::optional<MaskedFailure> skipped_line() const
@@ -102,6 +138,18 @@ public:
     }
 
 private:
+    bool is_program(const Death& death) const
+    {
+        return death.end.code != not_found && !is_system_tool(batch_, death);
+    }
+
+    const Death* last_program() const
+    {
+        const auto last = std::find_if(commands_.rbegin(), commands_.rend(),
+                                       [&](const Death* death) { return is_program(*death); });
+        return last == commands_.rend() ? nullptr : *last;
+    }
+
     bool is_at_end(const Death& death) const { return story_.script_end() - death.end.at <= script_reaction; }
 
     Failure failure_of(const Death& death) const
@@ -160,6 +208,20 @@ std::vector<MaskedFailure> masked_failures(const Story& story)
 std::optional<std::string> unexplained_exit(const Story& story)
 {
     return is_about_script_that_succeeded(story) ? Search(story).unexplained() : std::nullopt;
+}
+
+std::optional<Finding> earlier_failure(const Story& story, const Finding& cause)
+{
+    if (is_about_script_that_succeeded(story))
+        return cause.kind == Kind::none ? Search(story).program_before_last() : std::nullopt;
+    const bool may_follow = cause.kind == Kind::task_exit || cause.kind == Kind::task_crash ||
+                            name_of(cause.kind).starts_with("runtime.");
+    if (!may_follow || !story.first || story.records.front() != story.batch())
+        return std::nullopt;
+    // mpirun ends with its ranks, and another node's clock may differ a little.
+    const Seconds margin = story.first->record == story.batch() ? 0 : same_moment;
+    const bool is_hinted = cause.kind == Kind::task_exit && earlier_author(story, *story.first);
+    return Search(story).program_before(cause, story.first->at - margin, is_hinted);
 }
 
 bool may_mask_failure(const Record& record)

@@ -51,13 +51,53 @@ load helpers
         run_job "echo $line; python3 -c 1/0 2>errors.log"
         assert_cause_names 'any file that the script sends' "last line.*$line"
     done
-    run_job 'python3 -c "import torchx" || echo falling back; python3 -c 1/0 2>errors.log'
-    assert_cause_names 'may be an earlier one' 'any file that the script sends'
-    refute_matches "$(verdict .cause)" 'lacks that package'
-    run_job 'python3 -c 1/0 2>/dev/null || echo falling back; python3 -c "import torchx"'
+    for line in 'echo falling back' true; do
+        run_job "python3 -c 'import torchx' || $line; python3 -c 1/0 2>errors.log"
+        assert_verdict '.cause.confidence == "likely" and .warnings == []'
+        assert_cause_names 'may be an earlier one' 'any file that the script sends'
+        refute_matches "$(verdict .cause)" 'lacks that package'
+    done
+    run_job 'python3 -c 1/0 || echo falling back; python3 -c "import torchx"'
     assert_verdict '.cause | .confidence == "confirmed" and (.advice[0] | test("lacks that package"))'
     run_job 'set -e; cd /scratch/absent'
     assert_cause_names 'cd: /scratch/absent' 'that line of the script'
+}
+
+@test "the first program to fail is named beside the one that ended the script" {
+    local script
+    for script in 'python3 -c "{}[7]"; python3 -c 1/0' 'python3 -c "{}[7]"; python3 -c 1/0; echo finished' \
+        'python3 -c "{}[7]"; sleep 1; srun python3 -c 1/0' \
+        'python3 -c "{}[7]" & sleep 1.5; echo "ValueError: row skipped"; wait $! || exit 1'; do
+        run_job "$script"
+        assert_verdict 'any(.warnings[]; (.summary | test("python3 .* earlier")) and (.evidence[0] | test("KeyError: 7")))'
+    done
+    run_job 'for n in 0 0 1; do python3 -c "1/$n" && break; done'
+    assert_verdict '.warnings | length == 1'
+    run_job 'python3 -c "import torchx" || sleep 1.5; echo "no results"; exit 1'
+    refute_matches "$(verdict .cause)" 'lacks that package'
+    assert_matches "$(verdict '.warnings[0].advice[]')" 'lacks that package'
+    for script in 'python3 -c 1/0' 'grep -q absent /etc/passwd; python3 -c 1/0' '(python3 -c 1/0; exit $?)' \
+        'python3 -c "while True: print(1)" | head -n 2; python3 -c 1/0'; do
+        run_job "$script"
+        assert_verdict '.warnings == []'
+    done
+}
+
+@test "a failure well after an OOM kill that the script got past is told with its error" {
+    local launcher
+    for launcher in '' srun; do
+        run_job --mem=100M "$launcher hog 400 || sleep 1.5; $launcher python3 -c 1/0"
+        assert_cause oom.limit
+        assert_cause_names 'until python3 exited with code 1' ZeroDivisionError
+        refute_matches "$(verdict tojson)" 'not what ended the job'
+        run_job --mem=100M "$launcher hog 400"
+        refute_matches "$(verdict .cause)" 'went on'
+    done
+}
+
+@test "a script that waits for the helper that it stopped is told why it failed" {
+    run_job 'sleep 100 & sleep 0.5; kill $!; wait $!'
+    assert_cause_names 'stops a helper on purpose'
 }
 
 @test "a script that lacks the shell functions of a login is told how to get them" {
@@ -117,6 +157,8 @@ load helpers
 @test "grep's answer and a reader that stops early are explained under set -e" {
     run_job 'set -e; count=$(grep -c absent /etc/passwd)'
     assert_cause_names 'when nothing matches' '\|\| true'
+    run_job 'set -e; echo "ValueError: row skipped"; echo done; grep -q absent /etc/passwd'
+    assert_cause_names 'is: done' 'Earlier, .*ValueError'
     run_job 'set -eo pipefail; yes | head -n 1'
     assert_cause_names SIGPIPE 'as head does'
 }

@@ -1,11 +1,14 @@
 #include "base/format.h"
 #include "base/hostlist.h"
+#include "diagnose/failures.h"
+#include "diagnose/last_words.h"
 #include "diagnose/rules/memory_advice.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
 #include "diagnose/wording.h"
 
 #include <algorithm>
+#include <csignal>
 
 namespace swhy::rules {
 namespace {
@@ -73,6 +76,23 @@ void compare_nodes(const Story& story, const Record& record, Bytes limit, Findin
                                       record.key.node, *cause.task));
 }
 
+// A script can get past a kill, as by a retry with less data, and fail of something else.
+void add_later_failure(const Story& story, const Record& record, Finding& cause)
+{
+    const Death* later = story.first && !story.stop ? story.first->culprit() : nullptr;
+    if (!later || later->oom || later->end.signal != 0 || later->end.code == 128 + SIGKILL ||
+        (story.first->record->key.step == record.key.step && !record.is_batch()))
+        return;
+    const Seconds gap = story.first->at - story.timeline.at(record, record.memory.first_kill_at);
+    if (gap <= script_reaction)
+        return;
+    cause.evidence.push_back(format("The job went on for {}, until {} {}.", format_duration(gap),
+                                    story.first->program(), how_it_ended(later->end)));
+    if (const auto error = own_error(story, *story.first))
+        cause.evidence.push_back(error->quote());
+    cause.advice.emplace_back("If that later failure does not follow from the kill, it needs mending too.");
+}
+
 Finding from_record(const Story& story, const Record& record)
 {
     const Memory& memory = record.memory;
@@ -125,6 +145,7 @@ Finding from_record(const Story& story, const Record& record)
     if (memory.oom_kills > 1)
         cause.evidence.push_back(
             format("In all, the kernel killed {} there.", format_count(memory.oom_kills, "process")));
+    add_later_failure(story, record, cause);
     if (!story.failed && !story.stop && !story.running)
         cause.evidence.emplace_back("The job went on regardless, so its results may be incomplete.");
     return cause;

@@ -125,6 +125,10 @@ void add_known_sender(const Story& story, const Failure& failure, const Signal& 
     }
     else if (signal.program == "timeout")
         finding.advice.emplace_back(longer_timeout);
+    else if (failure.child && signal.pid == failure.task->pid && failure.record->is_batch() &&
+             failure.task->end && failure.task->end->code == 128 + signal.number)
+        finding.advice.emplace_back("The script sent it, and then took the code of that end for its own. If "
+                                    "it stops a helper on purpose, write `wait $PID || true`.");
     else
         finding.advice.push_back(
             format("Look for what makes {} send it.", sender == script_name ? "the batch script" : sender));
@@ -170,7 +174,8 @@ void doubt_link_to_script(const Story& story, const Failure& failure, Finding& c
     const bool is_silent =
         failure.record->is_batch() && !story.evidence.logs.empty() && !own_error(story, failure);
     if (is_cleanup_tool(failure.program()))
-        cause.evidence.emplace_back("If a trap ran it, the script was ending already, for another reason.");
+        cause.evidence.emplace_back(
+            "If a trap ran it, the script was ending already, whether well or badly.");
     else if (is_tool || is_silent)
         cause.evidence.emplace_back(
             "The script exited with the same code at once, perhaps for a reason of its own.");
@@ -329,7 +334,7 @@ std::optional<Finding> task_failure(const Story& story)
     if (const Death* earlier = earlier_author(story, failure)) {
         cause.confidence = Confidence::likely;
         cause.evidence.push_back(
-            format("That error may be an earlier one's: the script got past {}, which {} {}.",
+            format("That error may be an earlier one's: the script got past {}, which {}, {}.",
                    earlier->program, how_it_ended(earlier->end), when(record, earlier->end.at)));
     }
     cause.advice.push_back(where_messages_are(story, failure));
