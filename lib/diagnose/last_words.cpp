@@ -65,12 +65,12 @@ std::optional<LogMatch> find_last(const Story& story, const Strings& ignored, bo
     return passed_on;
 }
 
-std::optional<LogMatch> find_first(const Story& story, const std::function<bool(std::string_view)>& wanted)
+std::optional<LogMatch> find_first(const Story& story, const std::function<bool(const LogMatch&)>& wanted)
 {
     for (const LogTail& log : story.evidence.logs)
         for (std::size_t index = 0; index < log.lines.size(); ++index)
-            if (wanted(log.lines[index]))
-                return LogMatch{nullptr, &log, index};
+            if (const LogMatch match{nullptr, &log, index}; wanted(match))
+                return match;
     return std::nullopt;
 }
 
@@ -147,11 +147,9 @@ std::optional<LogMatch> own_report(const Story& story, const Failure& failure)
 
 std::optional<LogMatch> first_report(const Story& story)
 {
-    for (const LogTail& log : story.evidence.logs)
-        for (std::size_t index = 0; index < log.lines.size(); ++index)
-            if (is_report(log, index) && is_own_line(story, log.lines[index], {}))
-                return LogMatch{nullptr, &log, index};
-    return std::nullopt;
+    return find_first(story, [&](const LogMatch& match) {
+        return is_report(*match.log, match.index) && is_own_line(story, match.line(), {});
+    });
 }
 
 const Death* earlier_author(const Story& story, const Failure& failure)
@@ -170,25 +168,24 @@ const Death* earlier_author(const Story& story, const Failure& failure)
     if (!error ||
         (signer_of(error->line()) == failure.child->program && found->program != failure.child->program))
         return nullptr;
+    if (const auto last = last_line(story, others); last && last->follows(*error))
+        return found;
     // Two programs failed, so a single error can be either's.
     const auto first = first_report(story);
-    const auto last = last_line(story, others);
-    return (first && first->log == error->log && first->index == error->index) ||
-                   (last && last->follows(*error))
-               ? found
-               : nullptr;
+    return first && first->log == error->log && first->index == error->index ? found : nullptr;
 }
 
 std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program)
 {
-    return find_first(
-        story, [&](std::string_view line) { return signer_of(line) == program && contains(line, ": "); });
+    return find_first(story, [&](const LogMatch& match) {
+        return signer_of(match.line()) == program && contains(match.line(), ": ");
+    });
 }
 
 std::optional<LogMatch> first_complaint_of_shell(const Story& story)
 {
-    const auto is_complaint = [](std::string_view line) {
-        const std::string_view said = after(line, "/slurm_script: ");
+    const auto is_complaint = [](const LogMatch& match) {
+        const std::string_view said = after(match.line(), "/slurm_script: ");
         return said.ends_with("not found") || said.ends_with(": No such file or directory") ||
                contains(said, ": can't cd to ");
     };
@@ -205,7 +202,8 @@ std::optional<std::string> advice_on(const Story& story, const LogMatch& line)
 
 std::optional<LogMatch> verdict_at_the_time(const Story& story)
 {
-    return find_first(story, [&](std::string_view line) { return is_verdict_on(story.evidence.job, line); });
+    return find_first(story,
+                      [&](const LogMatch& match) { return is_verdict_on(story.evidence.job, match.line()); });
 }
 
 std::optional<std::string> words_before_abort(const LogMatch& error)

@@ -184,11 +184,12 @@ void doubt_link_to_script(const Story& story, const Failure& failure, Finding& c
     cause.confidence = Confidence::likely;
 }
 
-std::string where_messages_are(const Story& story, const Failure& failure)
+std::string where_messages_are(const Story& story, const Failure& failure,
+                               const std::optional<LogMatch>& error)
 {
     constexpr std::string_view ask_the_program = "The program chose to exit, so its own messages say why";
     const auto& logs = story.evidence.logs;
-    if (const auto error = own_error(story, failure); error && !earlier_author(story, failure))
+    if (error)
         return signer_of(error->line()) == script_name ? "Look at that line of the script."
                                                        : format("{}: {}", ask_the_program, error->log->path);
     if (failure.record->error_output == "/dev/null")
@@ -331,13 +332,15 @@ std::optional<Finding> task_failure(const Story& story)
             "If the script expects that, put `|| true` after the command. Otherwise, look at its input.");
         return cause;
     }
-    if (const Death* earlier = earlier_author(story, failure)) {
+    const Death* earlier = earlier_author(story, failure);
+    if (earlier) {
         cause.confidence = Confidence::likely;
         cause.evidence.push_back(
             format("That error may be an earlier one's: the script got past {}, which {}, {}.",
                    earlier->program, how_it_ended(earlier->end), when(record, earlier->end.at)));
     }
-    cause.advice.push_back(where_messages_are(story, failure));
+    cause.advice.push_back(
+        where_messages_are(story, failure, earlier ? std::nullopt : own_error(story, failure)));
     return cause;
 }
 
