@@ -58,6 +58,38 @@ std::string as_sentence(const std::string& text)
     return text.ends_with('.') ? text : text + ".";
 }
 
+// Each on one line however long, so that it can be copied.
+void print_reruns(const Value& answer)
+{
+    const auto throttle = answer["array_throttle"].integer();
+    const auto option = [&](std::string_view field) {
+        const std::string& whole = answer[field].text();
+        return (whole.size() > 2000
+                    ? format("sbatch $(swhy --json {} | jq -r .{})", answer["job"].text(), field)
+                    : whole) +
+               (throttle ? format("%{}", *throttle) : "");
+    };
+    const bool has_failed = !answer["rerun"].is_null();
+    const bool has_masked = !answer["rerun_with_masked"].is_null();
+    if (has_failed || has_masked)
+        print_line(format("  {}  {}", styled("Rerun", Style::bold),
+                          printable(option(has_failed ? "rerun" : "rerun_with_masked"))));
+    if (has_failed && has_masked) {
+        print_line("         or, with the tasks that completed despite a failure:");
+        print_line("         " + printable(option("rerun_with_masked")));
+    }
+}
+
+bool is_told_in_cause(const Value& answer, const Value& cause, const Value& warning)
+{
+    const Strings evidence = texts_of(warning["evidence"]);
+    const Strings told = texts_of(cause["evidence"]);
+    // Of many jobs, the first sentence names the example.
+    return contains(cause["summary"].text(), warning["summary"].text()) ||
+           (!evidence.empty() &&
+            (answer["groups"].items().empty() ? evidence == told : contains(told, evidence[0])));
+}
+
 // What stands under the evidence, each line with its label.
 void print_notes(const Value& answer, const Value& cause)
 {
@@ -72,16 +104,10 @@ void print_notes(const Value& answer, const Value& cause)
                 labelled("Also", format("{}: {}. {}", shortened(members_of(group), 40),
                                         group["summary"].text(), pattern));
     labelled_list("Try", texts_of(cause["advice"]), Style::green);
-    // On one line however long, so that it can be copied.
-    if (const std::string& rerun = answer["rerun"].text(); rerun.size() > 2000)
-        labelled("Rerun", format("sbatch $(swhy --json {} | jq -r .rerun)", answer["job"].text()));
-    else if (!rerun.empty())
-        print_line(format("  {}  {}", styled("Rerun", Style::bold), printable(rerun)));
+    print_reruns(answer);
 
     for (const Value& warning : answer["warnings"].items()) {
-        const Strings evidence = texts_of(warning["evidence"]);
-        if (contains(cause["summary"].text(), warning["summary"].text()) ||
-            (!evidence.empty() && evidence == texts_of(cause["evidence"])))
+        if (is_told_in_cause(answer, cause, warning))
             continue;
         Strings parts{as_sentence(warning["summary"].text())};
         for (const Value* list : {&warning["evidence"], &warning["advice"]})

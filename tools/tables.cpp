@@ -37,12 +37,27 @@ std::string summary_in_brief(const Value& job)
                   outcome_of(groups[0]));
 }
 
+// The state has a column of its own, and the line little room.
+std::string masked_in_brief(const Value::Array& groups)
+{
+    std::int64_t masked = 0;
+    std::int64_t tasks = 0;
+    for (const Value& group : groups) {
+        const std::int64_t count = group["count"].integer().value_or(0);
+        tasks += count;
+        masked += group["masked"].flag() == true ? count : 0;
+    }
+    return format("{} of {} masked a failure: {}", masked, tasks, after(groups[0]["summary"].text(), ": "));
+}
+
 std::string cause_in_brief(const Value& job)
 {
     const Value& cause = job["cause"];
     std::string summary = summary_in_brief(job);
     if (cause["kind"].text() != "none")
         return cause["confidence"].text() == "likely" ? "likely: " + summary : summary;
+    if (const auto& groups = job["groups"].items(); !groups.empty() && groups[0]["masked"].flag() == true)
+        return masked_in_brief(groups);
     if (job["warnings"].integer() > 0)
         return summary + " (see its warning)";
     // The state has a column of its own.
@@ -79,6 +94,9 @@ int list(const Call& call)
             complain(call.has("failed") ? "found no job that failed"
                      : call.has("user") ? "found no jobs"
                                         : "found no jobs of yours; -u USER lists another user's");
+        if (const Strings masked = texts_of(answer["masked"]); !masked.empty())
+            complain(format("not listed, as they completed despite a failure: {}",
+                            printable(clip(join(masked, " "), 200))));
         report_missing(answer);
     });
 }

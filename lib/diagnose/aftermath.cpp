@@ -143,6 +143,8 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
         if (story.is_bystander(*failure.record))
             finding.evidence.push_back(format("Step {} was started from outside the job, with srun --jobid.",
                                               failure.record->key.step));
+        else
+            finding.passed_over = {finding.summary, finding.advice};
         finding.confidence = Confidence::confirmed;
         const bool ended_after_kill = name_of(cause.kind).starts_with("oom.") && story.first &&
                                       story.first->record->key.step == failure.record->key.step &&
@@ -177,9 +179,13 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
         if (!job_went_on || cause.step == stop.step || told.size() >= most_findings)
             continue;
         auto abort = abort_is_logged ? std::nullopt : rules::aborted_in_silence(story, stop);
-        if ((abort || is_worth_telling(story, stop)) && told.insert(stop.step).second)
-            found.push_back(abort ? std::move(*abort)
-                                  : rules::describe_stop(story_of_step(story, stop), stop));
+        if ((!abort && !is_worth_telling(story, stop)) || !told.insert(stop.step).second)
+            continue;
+        Finding finding = abort ? std::move(*abort) : rules::describe_stop(story_of_step(story, stop), stop);
+        const auto is_guest = [&](const Record* record) { return story.is_bystander(*record); };
+        if (std::ranges::none_of(story.step(stop.step), is_guest))
+            finding.passed_over = {finding.summary};
+        found.push_back(std::move(finding));
     }
 }
 

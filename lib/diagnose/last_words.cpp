@@ -249,6 +249,14 @@ Strings quote_last_words(const Story& story, const Failure& failure)
     return quotes;
 }
 
+LastMessage as_message(const LogMatch& line, bool is_error)
+{
+    // The shell signs with the path of Slurm's copy of the script.
+    const std::string text = line.excerpt();
+    const std::string_view unsigned_text = after(text, "/slurm_script: ");
+    return {line.log->path, unsigned_text.empty() ? text : std::string(unsigned_text), is_error};
+}
+
 std::optional<LastMessage> message_behind(const Story& story, const Finding& cause)
 {
     if (cause.kind != Kind::task_exit && cause.kind != Kind::task_crash)
@@ -261,10 +269,7 @@ std::optional<LastMessage> message_behind(const Story& story, const Finding& cau
     if (!line || !(is_error || contains(cause.evidence, quote_as_last(*line))) ||
         story.evidence.shared_logs.contains(line->log->path))
         return std::nullopt;
-    // The shell signs with the path of Slurm's copy of the script.
-    const std::string text = line->excerpt();
-    const std::string_view unsigned_text = after(text, "/slurm_script: ");
-    return LastMessage{line->log->path, unsigned_text.empty() ? text : std::string(unsigned_text), is_error};
+    return as_message(*line, is_error);
 }
 
 void admit_shared_log(const Story& story, Finding& cause)

@@ -34,6 +34,7 @@ std::optional<std::string> words_before_abort(const LogMatch& error);
 
 // Sentences of evidence that quote the lines which best explain a failure.
 Strings quote_last_words(const Story& story, const Failure& failure);
+LastMessage as_message(const LogMatch& line, bool is_error);
 // What a cause quotes as the program's reason to exit or abort, unless the line may be another task's.
 std::optional<LastMessage> message_behind(const Story& story, const Finding& cause);
 // Says so, if the cause quotes a log that other tasks write to.

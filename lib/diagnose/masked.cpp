@@ -161,9 +161,14 @@ private:
     MaskedFailure told(const Death& death, const std::optional<LogMatch>& error) const
     {
         Finding warning = rules::describe_failure(story_, failure_of(death));
+        warning.passed_over = {warning.summary};
         warning.summary += went_on;
-        if (error && !story_.evidence.shared_logs.contains(error->log->path))
+        if (error && !story_.evidence.shared_logs.contains(error->log->path)) {
             warning.evidence.insert(warning.evidence.begin(), error->quote());
+            warning.passed_over->message = as_message(*error, true);
+            if (auto advice = advice_on(story_, *error))
+                warning.passed_over->advice.push_back(std::move(*advice));
+        }
         warning.advice = {make_it_stop};
         return {format("{} failed", death.program), std::move(warning)};
     }
@@ -172,6 +177,7 @@ private:
     {
         Finding warning = finding_on(batch_, Kind::task_exit,
                                      traced ? Confidence::confirmed : Confidence::likely, what + went_on);
+        warning.passed_over = {what, {}, line ? std::optional(as_message(*line, true)) : std::nullopt};
         warning.evidence = {
             line ? line->quote()
                  : "A command of the script ended with code 127, as one does that is not found."};

@@ -2,6 +2,15 @@
 
 namespace swhy {
 
+const Finding* Verdict::masked_failure() const
+{
+    if (cause.kind == Kind::none && state == "COMPLETED")
+        for (const Finding& warning : warnings)
+            if (warning.passed_over)
+                return &warning;
+    return nullptr;
+}
+
 bool is_shared_status(const Finding& cause)
 {
     return name_of(cause.kind).starts_with("task.") && !cause.node;

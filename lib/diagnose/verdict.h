@@ -7,6 +7,19 @@ namespace swhy {
 
 enum class Confidence { unknown, likely, confirmed };
 
+struct LastMessage {
+    std::string log; // Its path.
+    std::string text;
+    bool is_error = false; // Else it is only the last line.
+};
+
+// A failure that its job went on from.
+struct PassedOver {
+    std::string summary; // Of the failure alone: "python3 exited with code 1 on n2".
+    Strings advice;      // Likewise; a warning gives less.
+    std::optional<LastMessage> message;
+};
+
 struct Finding {
     Kind kind = Kind::unknown;
     Confidence confidence = Confidence::unknown;
@@ -18,6 +31,7 @@ struct Finding {
     Strings evidence; // Whole sentences, the most telling first, like the next.
     Strings advice;
     bool will_not_start = false; // Of a job in the queue: waiting is of no use. The summary says so too.
+    std::optional<PassedOver> passed_over; // Of a warning.
 };
 
 struct StepOutcome {
@@ -27,12 +41,6 @@ struct StepOutcome {
     std::string outcome; // "running", "ok", "failed", "stopped", "refused", "unstarted" or "lost"
     Seconds start = 0;   // Since the job began.
     Seconds elapsed = 0;
-};
-
-struct LastMessage {
-    std::string log; // Its path.
-    std::string text;
-    bool is_error = false; // Else it is only the last line.
 };
 
 struct Verdict {
@@ -46,6 +54,9 @@ struct Verdict {
     std::vector<StepOutcome> steps;
     Strings missing;
     std::optional<LastMessage> message; // What the cause quotes of a program that exited or aborted.
+
+    // If the job completed despite a failure, the warning of it; else null.
+    const Finding* masked_failure() const;
 };
 
 // How much the cause of one part of a heterogeneous job says. A script that passed a failure on says little.

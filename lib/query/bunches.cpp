@@ -75,6 +75,11 @@ std::string without_nodes(const Finding& finding, const std::string& job_nodes)
     return text;
 }
 
+std::string passed_over_in(const Finding& warning, const Outcome& outcome)
+{
+    return without_nodes({.summary = warning.passed_over->summary, .node = warning.node}, outcome.nodes);
+}
+
 std::vector<std::uint32_t> indexes_of(const Outcomes& members)
 {
     std::vector<std::uint32_t> indexes;

@@ -33,6 +33,9 @@ std::string likeness(const Finding& finding, const Outcome& outcome);
 // The summary without the nodes that it names: "crash died of SIGSEGV".
 std::string without_nodes(const Finding& finding, const std::string& job_nodes);
 
+// The same for the failure alone, of a warning that one was passed over.
+std::string passed_over_in(const Finding& warning, const Outcome& outcome);
+
 std::vector<std::uint32_t> indexes_of(const Outcomes& members);
 // "Tasks 7, 20-29 and 47"
 std::string name_tasks(const Outcomes& members);

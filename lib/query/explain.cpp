@@ -30,6 +30,8 @@ Value to_answer(Folded folded, const Job* job, const Outcome* single)
     answer.add("earlier_attempts", single ? encode_full(single->earlier) : Value::array());
     answer.add("groups", encode_full(folded.groups));
     answer.add("rerun", encode_full(folded.rerun));
+    answer.add("rerun_with_masked", encode_full(folded.rerun_with_masked));
+    answer.add("array_throttle", encode_full(job ? job->throttle() : std::nullopt));
     return answer;
 }
 
@@ -181,6 +183,11 @@ bool looks_like_path(std::string_view text)
     return text.empty() || text[0] < '0' || text[0] > '9' || contains(text, "/");
 }
 
+bool is_heterogeneous(const Job& job)
+{
+    return job.parts.size() > 1 && !job.is_array();
+}
+
 // A step from `srun --jobid` makes a task or a part look like a job of its own.
 bool is_only_a_part(const Job& job, const Recent& recent)
 {
@@ -258,7 +265,7 @@ Result<Value> explain(Session& session, std::optional<std::string> what)
     if (!job)
         return job.error();
     Explainer explainer(session);
-    explainer.reads_healthy_logs = job->parts.size() == 1;
+    explainer.reads_healthy_logs = !is_heterogeneous(*job);
     return explain_job(*job, explainer.explain(*job));
 }
 
@@ -278,7 +285,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
         if (!job || is_only_a_part(*job, *recent))
             continue;
         job->admit_unsearched();
-        explainer.reads_healthy_logs = found->size() == 1 && job->parts.size() == 1;
+        explainer.reads_healthy_logs = found->size() == 1 && !is_heterogeneous(*job);
         std::vector<Outcome> own = explainer.explain(*job);
         if (found->size() == 1)
             return explain_job(*job, own);
@@ -316,6 +323,7 @@ Result<Value> list(Session& session)
         found->pop_back();
     Explainer explainer(session);
     Value jobs = Value::array();
+    Strings masked;
     Strings missing = session.barriers_to(session.user());
     for (std::size_t done = 0; done < found->size() && jobs.items().size() < options.limit; ++done) {
         options.progress(done, found->size());
@@ -328,13 +336,19 @@ Result<Value> list(Session& session)
         const Folded folded = fold_job(*job, outcomes);
         if (!options.only_failed || folded.verdict.cause.kind != Kind::none)
             jobs.push(list_row(*job, folded, outcomes, recent.submitted));
+        else if (std::ranges::any_of(outcomes,
+                                     [](const Outcome& one) { return one.verdict.masked_failure(); }))
+            masked.push_back(folded.verdict.job);
     }
     if (has_older && jobs.items().size() < options.limit)
         missing.push_back(
             format("jobs before the latest {}; a limit above that looks further back", most_searched));
     if (const auto& problem = session.controller_problem; problem && problem->code != slurm::not_here)
         missing.push_back(format("Slurm's view: {}", problem->message));
-    return Value().set("jobs", std::move(jobs)).set("missing", encode_full(missing));
+    return Value()
+        .set("jobs", std::move(jobs))
+        .set("missing", encode_full(missing))
+        .set("masked", encode_full(masked));
 }
 
 } // namespace swhy::query

@@ -54,20 +54,38 @@ std::string sentence(const MomentPattern& moment, const Bunch& bunch)
                   format_duration(std::max(moment.width, 0.1)), format_moment(moment.at));
 }
 
+std::string name_members(const Tally& tally, const Bunch& bunch)
+{
+    return tally.is_array() ? name_tasks(bunch.members) : name_jobs(bunch.members);
+}
+
+// " (0,5,10)", since a warning has no row in the table.
+std::string which_tasks(const Tally& tally, const Bunch& bunch)
+{
+    constexpr std::size_t longest = 40;
+    if (!tally.is_array() || bunch.count == tally.total)
+        return "";
+    const std::string indexes = fold_numbers(indexes_of(bunch.members));
+    return format(" ({})", indexes.size() <= longest
+                               ? indexes
+                               : indexes.substr(0, indexes.rfind(',', longest)) + ",...");
+}
+
 // The first member's finding, told of them all.
 Finding finding(const Tally& tally, const Bunch& bunch, std::string_view verb, std::string_view how)
 {
     Finding told = *bunch.first;
     const auto moment = gather_in_moment(bunch.members, tally.outcomes);
     told.confidence = bunch.confidence;
-    const std::string lead = !verb.empty() ? headline(tally, bunch, moment.has_value())
-                                           : tally.share(bunch.count) + (moment ? " together" : "");
+    const std::string lead =
+        !verb.empty() ? headline(tally, bunch, moment.has_value())
+                      : tally.share(bunch.count) + which_tasks(tally, bunch) + (moment ? " together" : "");
     told.summary = format("{}: {}", lead, bunch.summary());
     if (!told.evidence.empty() && tally.total > 1)
         told.evidence[0] = format("In {}: {}", bunch.members[0]->verdict.job, told.evidence[0]);
     if (verb.empty() && moment)
         told.evidence.push_back(sentence(*moment, bunch));
-    const std::string who = tally.is_array() ? name_tasks(bunch.members) : name_jobs(bunch.members);
+    const std::string who = name_members(tally, bunch);
     if (verb.empty())
         told.evidence.push_back(format("{} had this warning.", who));
     else
@@ -92,6 +110,39 @@ Finding commonest_failure(const Tally& tally, const Strings& patterns)
     return cause;
 }
 
+// Where none has failed. Its kind stays none, as for one job that completed despite a failure.
+Finding commonest_masked_failure(const Tally& tally, const Group& group)
+{
+    const Bunch& first = tally.causes.list[0];
+    const Outcome& example = *first.members[0];
+    const Finding& warning = *tally.masked_failure(example);
+    const bool has_others = first.count < tally.masked;
+    Finding cause{Kind::none, std::min(first.confidence, warning.confidence),
+                  format("{} completed despite a failure{}: {}", tally.share(tally.masked),
+                         has_others ? format(", {} this way", first.count) : "",
+                         passed_over_in(warning, example))};
+    if (has_others && group.message)
+        cause.summary += ": " + clip(*group.message, 60);
+    cause.evidence = warning.evidence;
+    if (!cause.evidence.empty() && tally.total > 1)
+        cause.evidence[0] = format("In {}: {}", example.verdict.job, cause.evidence[0]);
+    cause.evidence.insert(cause.evidence.begin(), group.patterns.begin(), group.patterns.end());
+    cause.evidence.insert(cause.evidence.begin(),
+                          format("{} went on from that, and exited with 0.", name_members(tally, first)));
+    cause.advice = warning.passed_over->advice;
+    for (const std::string& advice : warning.advice)
+        if (!contains(cause.advice, advice))
+            cause.advice.push_back(advice);
+    return cause;
+}
+
+// A worker that has lost its driver fails for that reason.
+bool is_led_by_masked_failure(const Tally& tally)
+{
+    const Outcome& example = *tally.causes.list[0].members[0];
+    return tally.masked_failure(example) && !name_of(example.verdict.warnings[0].kind).starts_with("net.");
+}
+
 Group group(const Tally& tally, const Bunch& bunch)
 {
     const Verdict& example = bunch.members[0]->verdict;
@@ -104,12 +155,16 @@ Group group(const Tally& tally, const Bunch& bunch)
                .count = bunch.count,
                .nodes = fold_hosts(bunch.nodes),
                .example = example.job};
+    if (const Finding* warning = tally.masked_failure(*bunch.members[0])) {
+        made.masked = true;
+        made.summary = "completed despite a failure: " + passed_over_in(*warning, *bunch.members[0]);
+    }
     if (tally.is_array())
         made.indexes = fold_numbers(indexes_of(bunch.members));
     else
         for (const Outcome* member : bunch.members)
             made.jobs.push_back(member->verdict.job);
-    if (!failed || tally.plurality == Plurality::parts)
+    if ((!failed && !made.masked) || tally.plurality == Plurality::parts)
         return made;
     if (const Strings texts = tally.messages.of(bunch.members); !texts.empty()) {
         made.message = texts[0];
@@ -119,7 +174,8 @@ Group group(const Tally& tally, const Bunch& bunch)
         made.patterns.push_back(
             format("{} failed on {}, which ran {} of the {} {}s: suspect that node, and try --exclude={}.",
                    of_them(node->failed, bunch), node->node, node->ran, node->total, tally.noun, node->node));
-    if (const auto moment = gather_in_moment(bunch.members, tally.outcomes))
+    // A job that went on did not end at its failure.
+    if (const auto moment = failed ? gather_in_moment(bunch.members, tally.outcomes) : std::nullopt)
         made.patterns.push_back(sentence(*moment, bunch));
     return made;
 }
@@ -165,6 +221,24 @@ Strings missing(const Tally& tally)
     return told;
 }
 
+void add_reruns(const Tally& tally, Folded& folded)
+{
+    const auto option = [](const Outcomes& tasks) { return "--array=" + fold_numbers(indexes_of(tasks)); };
+    Outcomes failed;
+    Outcomes with_masked;
+    for (const Outcome& outcome : tally.outcomes) {
+        const bool has_failed = outcome.failed() && !outcome.is_live() && !may_be_requeued(outcome.verdict);
+        if (has_failed)
+            failed.push_back(&outcome);
+        if (has_failed || tally.masked_failure(outcome))
+            with_masked.push_back(&outcome);
+    }
+    if (!failed.empty())
+        folded.rerun = option(failed);
+    if (tally.masked > 0)
+        folded.rerun_with_masked = option(with_masked);
+}
+
 } // namespace
 
 Folded fold(std::string job, const std::vector<Outcome>& outcomes, Plurality plurality)
@@ -184,19 +258,17 @@ Folded fold(std::string job, const std::vector<Outcome>& outcomes, Plurality plu
                                                                     : finding(tally, bunch, "", ""));
     verdict.missing = missing(tally);
 
-    if (tally.failures + tally.cancelled == 0)
+    if (is_led_by_masked_failure(tally))
+        verdict.cause = commonest_masked_failure(tally, folded.groups[0]);
+    else if (tally.failures + tally.cancelled == 0)
         verdict.cause = no_failure(tally, folded);
     else if (plurality == Plurality::parts)
         explain_parts(tally, verdict);
     else
         verdict.cause = commonest_failure(tally, folded.groups[0].patterns);
 
-    Outcomes over;
-    for (const Outcome& outcome : outcomes)
-        if (outcome.failed() && !outcome.is_live() && !may_be_requeued(outcome.verdict))
-            over.push_back(&outcome);
-    if (tally.is_array() && !over.empty())
-        folded.rerun = "--array=" + fold_numbers(indexes_of(over));
+    if (tally.is_array())
+        add_reruns(tally, folded);
     return folded;
 }
 
@@ -205,6 +277,7 @@ void describe(Fields& field, Group& group)
     field("kind", group.kind)("confidence", group.confidence)("summary", group.summary)("count", group.count);
     field("indexes", group.indexes)("jobs", group.jobs)("nodes", group.nodes)("example", group.example);
     field("patterns", group.patterns)("message", group.message)("messages", group.messages);
+    field("masked", group.masked);
 }
 
 } // namespace swhy::query

@@ -18,12 +18,14 @@ struct Group {
     std::string nodes;
     std::string example; // A job to ask about.
     Strings patterns;    // Sentences on whether they gather on a node or in a moment.
+    bool masked = false; // They completed despite a failure.
 };
 
 struct Folded {
     Verdict verdict;
-    std::vector<Group> groups;        // Failures first, and the commonest first.
+    std::vector<Group> groups;        // Failures first, then masked ones, and the commonest first.
     std::optional<std::string> rerun; // "--array=7,27,47"
+    std::optional<std::string> rerun_with_masked; // Only if there are such tasks.
 };
 
 // There must be an outcome.

@@ -38,6 +38,8 @@ public:
 
     bool is_array() const;
     bool is_single() const { return parts.size() == 1 && (!is_array() || target.indexes.size() == 1); }
+    // The N of an array's %N, while the controller remembers a task.
+    std::optional<std::uint32_t> throttle() const;
     std::string name_of(const Part& part) const; // "123", "123_7" or "123+1"
 
     // Nothing if the part turns out to be an earlier job's.

@@ -14,6 +14,14 @@ std::vector<std::uint32_t> Job::known_indexes() const
     return indexes;
 }
 
+std::optional<std::uint32_t> Job::throttle() const
+{
+    for (const Part& part : parts)
+        if (part.slurm && part.slurm->throttle)
+            return part.slurm->throttle;
+    return std::nullopt;
+}
+
 // The controller forgets an array task by task, and tasks that never started have no record.
 void Job::complete_array(const ArrayShape& shape)
 {

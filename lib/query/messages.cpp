@@ -62,7 +62,7 @@ std::string shape_of_error(std::string_view text)
 
 void Messages::add(const std::string& likeness, const Outcome& outcome)
 {
-    if (const auto& message = outcome.verdict.message)
+    if (const auto& message = outcome.message())
         entries_[&outcome] = {likeness, message->is_error ? shape_of_error(message->text) : ""};
 }
 
@@ -71,9 +71,8 @@ void Messages::settle()
     // In a log that several share, any line may be another's.
     Counts writers;
     for (const auto& [outcome, entry] : entries_)
-        ++writers[outcome->verdict.message->log];
-    std::erase_if(entries_,
-                  [&](const auto& known) { return writers[known.first->verdict.message->log] > 1; });
+        ++writers[outcome->message()->log];
+    std::erase_if(entries_, [&](const auto& known) { return writers[known.first->message()->log] > 1; });
 
     group_the_common([](std::string_view shape) { return shape; });
     // Of many errors, most differ in a name alone. Their first word, such as "ValueError:", still sorts them.
@@ -109,7 +108,7 @@ Strings Messages::of(const Outcomes& members) const
     for (const Outcome* member : members) {
         if (!entries_.contains(member))
             return {};
-        if (const std::string& text = member->verdict.message->text; seen.insert(text).second)
+        if (const std::string& text = member->message()->text; seen.insert(text).second)
             texts.push_back(text);
     }
     return texts;

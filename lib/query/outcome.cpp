@@ -91,6 +91,12 @@ void take_times(const Evidence& evidence, const Part& part, Outcome& outcome)
 
 } // namespace
 
+const std::optional<LastMessage>& Outcome::message() const
+{
+    const Finding* masked = verdict.masked_failure();
+    return masked ? masked->passed_over->message : verdict.message;
+}
+
 bool Outcome::is_live() const
 {
     return is_live_state(verdict.state) && verdict.state != "COMPLETING";
@@ -152,6 +158,11 @@ void Explainer::keep_within_limits(Job& job, Evidence& evidence, Verdict& verdic
 
 Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
 {
+    return explain(job, part, attempts, reads_healthy_logs);
+}
+
+Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts, bool even_if_healthy)
+{
     Evidence& evidence = attempts.latest;
     Outcome outcome{.restart = attempts.restart, .damaged = evidence.missing, .indexes = part.indexes};
     if (evidence.records.empty() && job.consult_accounting())
@@ -165,13 +176,13 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
             evidence.shared_logs[path] = "";
         return true;
     };
-    read_logs_if(needs_logs(evidence, reads_healthy_logs));
+    read_logs_if(needs_logs(evidence, even_if_healthy));
     outcome.verdict = diagnose(evidence);
     if (read_logs_if(warns_of_exit(outcome.verdict)))
         outcome.verdict = diagnose(evidence);
     if (needs_accounting(evidence, outcome.verdict) && job.consult_accounting()) {
         job.attach_view(part, attempts);
-        read_logs_if(needs_logs(evidence, reads_healthy_logs));
+        read_logs_if(needs_logs(evidence, even_if_healthy));
         outcome.verdict = diagnose(evidence);
     }
     if (advises_asking_for_more(evidence, outcome.verdict.cause))
@@ -196,6 +207,9 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
     tail_size_ = share_among(std::ranges::count_if(job.parts, may_have_failed));
     healthy_tail_size_ = share_among(job.parts.size());
 
+    // Opening thousands of logs takes long on a network's storage, so the first few must give a reason.
+    constexpr std::size_t sampled = 64;
+    bool sample_masks_failure = false;
     std::vector<Outcome> outcomes;
     outcomes.reserve(job.parts.size());
     for (const Part& part : job.parts) {
@@ -206,7 +220,10 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
             continue;
         if (given)
             attempts->latest.logs.push_back(*given);
-        outcomes.push_back(explain(job, part, *attempts));
+        const bool in_sample = outcomes.size() < sampled;
+        outcomes.push_back(
+            explain(job, part, *attempts, reads_healthy_logs && (in_sample || sample_masks_failure)));
+        sample_masks_failure |= in_sample && outcomes.back().verdict.masked_failure();
         if (job.is_array() && !job.is_single())
             outcomes.back().verdict.steps = {};
     }

@@ -29,6 +29,8 @@ struct Outcome {
 
     std::size_t count() const { return std::max<std::size_t>(indexes.size(), 1); }
     bool failed() const { return verdict.cause.kind != Kind::none; }
+    // Of its cause, or of the failure that it masked.
+    const std::optional<LastMessage>& message() const;
     // It waits or runs.
     bool is_live() const;
     // A part of a heterogeneous job may be held up by a process in another.
@@ -56,6 +58,7 @@ public:
     bool reads_healthy_logs = false; // For the warnings that only they hold.
 
 private:
+    Outcome explain(Job& job, const Part& part, Attempts& attempts, bool even_if_healthy);
     void keep_within_limits(Job& job, Evidence& evidence, Verdict& verdict) const;
 
     Session& session_;

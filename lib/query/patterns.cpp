@@ -27,9 +27,12 @@ double binomial_tail(std::size_t hits, std::size_t trials, double chance)
 std::optional<NodePattern> gather_on_node(const Outcomes& some, const std::vector<Outcome>& all)
 {
     std::map<std::string, std::size_t> failures;
-    for (const Outcome* outcome : some)
-        if (const auto& node = outcome->verdict.cause.node; node || !outcome->nodes.empty())
+    for (const Outcome* outcome : some) {
+        const Finding* masked = outcome->verdict.masked_failure();
+        if (const auto& node = (masked ? *masked : outcome->verdict.cause).node;
+            node || !outcome->nodes.empty())
             ++failures[node.value_or(outcome->nodes)];
+    }
     const auto worst = std::max_element(failures.begin(), failures.end(),
                                         [](const auto& a, const auto& b) { return a.second < b.second; });
     if (worst == failures.end() || worst->second < 3 || worst->second * 2 < some.size())

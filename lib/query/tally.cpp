@@ -32,6 +32,8 @@ Tally::Tally(const std::vector<Outcome>& all, Plurality of_what)
         total += outcome.count();
         if (outcome.failed())
             (is_cancellation(outcome.verdict.cause) ? cancelled : failures) += outcome.count();
+        else if (masked_failure(outcome))
+            masked += outcome.count();
         for (const Finding& warning : outcome.verdict.warnings)
             warnings.add(likeness(warning, outcome), warning, outcome);
     }
@@ -39,7 +41,8 @@ Tally::Tally(const std::vector<Outcome>& all, Plurality of_what)
         const bool parts = plurality == Plurality::parts;
         // A failure is often why the rest were cancelled.
         return std::tuple(bunch.first->kind != Kind::none, !is_cancellation(*bunch.first),
-                          parts ? depth_of(*bunch.first) : 0, parts && bunch.first->node, bunch.count);
+                          parts ? depth_of(*bunch.first) : 0, parts && bunch.first->node,
+                          masked_failure(*bunch.members[0]) != nullptr, bunch.count);
     };
     std::stable_sort(causes.list.begin(), causes.list.end(),
                      [&](const Bunch& a, const Bunch& b) { return rank(a) > rank(b); });
@@ -54,6 +57,8 @@ void Tally::bunch_causes()
         const Verdict& verdict = outcome.verdict;
         const bool by_summary = outcome.failed() || verdict.state == "PENDING";
         keys.push_back(by_summary ? likeness(verdict.cause, outcome) : verdict.state);
+        if (const Finding* warning = masked_failure(outcome))
+            keys.back() += likeness(*warning, outcome);
         if (plurality != Plurality::parts)
             messages.add(keys.back(), outcome);
     }
@@ -82,6 +87,11 @@ bool Tally::is_of_whole_job(const Bunch& warning) const
 bool Tally::is_cancellation(const Finding& cause) const
 {
     return plurality != Plurality::parts && is_called_off(cause);
+}
+
+const Finding* Tally::masked_failure(const Outcome& outcome) const
+{
+    return plurality == Plurality::parts ? nullptr : outcome.verdict.masked_failure();
 }
 
 std::string Tally::share(std::size_t count) const

@@ -17,6 +17,8 @@ struct Tally {
     bool is_of_whole_job(const Bunch& warning) const;
     // Never so among the parts of a heterogeneous job, which are ranked by the depth of their causes alone.
     bool is_cancellation(const Finding& cause) const;
+    // Null among the parts of a heterogeneous job, which share one script.
+    const Finding* masked_failure(const Outcome& outcome) const;
     // "3 of 60 tasks", "all 60 tasks"
     std::string share(std::size_t count) const;
     std::string state() const;
@@ -27,8 +29,9 @@ struct Tally {
     std::size_t total = 0;
     std::size_t failures = 0; // Apart from those cancelled or requeued, which the next counts.
     std::size_t cancelled = 0;
+    std::size_t masked = 0; // Those that completed despite a failure.
     Messages messages;
-    Bunches causes;   // Failures first, and the commonest first.
+    Bunches causes;   // Failures first, then masked ones, and the commonest first.
     Bunches warnings; // The commonest first.
 
 private:

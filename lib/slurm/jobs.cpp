@@ -69,6 +69,7 @@ std::optional<Job> controller_job(const Row& row)
     Job job{.id = *id,
             .array_job = number(get(row, "ArrayJobId")),
             .array_tasks = parse_indexes(get(row, "ArrayTaskId")).value_or(std::vector<std::uint32_t>()),
+            .throttle = number(get(row, "ArrayTaskThrottle")),
             .het_job = number(get(row, "HetJobId")),
             .het_offset = number(get(row, "HetJobOffset")),
             .owner = *owner,

@@ -9,6 +9,7 @@ struct Job {
     std::uint32_t id = 0; // The raw one.
     std::optional<std::uint32_t> array_job;
     std::vector<std::uint32_t> array_tasks; // Several, while they wait or were cancelled as one.
+    std::optional<std::uint32_t> throttle;  // Of its array's tasks, the most that run at once.
     std::optional<std::uint32_t> het_job;
     std::optional<std::uint32_t> het_offset;
     std::uint32_t owner = 0;

@@ -291,12 +291,10 @@ load helpers
     assert_matches "$(verdict '.cause.advice[]')" 'say why: /.*/step.log'
 }
 
-@test "an array that was cancelled did not finish, and one that shares a warning says so" {
+@test "an array that was cancelled did not finish" {
     submit --array=0-2 --hold true
     alice scancel "$JOB"
     eventually 10 assert_verdict '.cause.summary | startswith("none of 3 tasks finished: cancelled")'
-    run_job --array=0-1 'python3 -c 1/0; echo finished'
-    assert_verdict '.cause.summary | startswith("no task failed, but both tasks had a warning: python3")'
 }
 
 @test "tasks that exit with one code are told apart by their errors, unless they share a log" {

@@ -4,6 +4,7 @@
 #include "query/shares.h"
 #include "tests/unit/stored.h"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <functional>
@@ -158,6 +159,41 @@ TEST(a_warning_heads_the_answer_as_running_only_while_a_part_runs)
     EXPECT_EQ(headline("RUNNING", Kind::timeout_stalled), "running, but trouble");
     for (const Kind kind : {Kind::task_crash, Kind::timeout_stalled})
         EXPECT_EQ(headline("COMPLETED", kind), "no part failed, but 1 of 2 parts had a warning: trouble");
+}
+
+TEST(the_logs_of_a_large_healthy_array_are_all_read_only_if_its_first_give_a_reason)
+{
+    const auto to_rerun = [](const std::vector<std::uint32_t>& astray) {
+        const TestStore stored;
+        for (std::uint32_t index = 0; index < 100; ++index) {
+            Record task = make_array_task(100, index, node_of(index));
+            const std::string complaint = format(
+                "/spool/job{:05}/slurm_script: line 2: cd: /data: No such file or directory\n", task.key.job);
+            task.output = stored.scratch.write(format("slurm-100_{}.out", index),
+                                               std::ranges::count(astray, index) > 0 ? complaint : "done\n");
+            stored.put(task);
+        }
+        return stored.explain("100")["rerun_with_masked"].text();
+    };
+    EXPECT_EQ(to_rerun({63, 90}), "--array=63,90");
+    EXPECT_EQ(to_rerun({64, 90}), "");
+}
+
+TEST(masked_failures_that_gather_on_a_node_point_at_it)
+{
+    const TestStore stored;
+    for (std::uint32_t index = 0; index < 30; ++index) {
+        const Record script = make_array_task(100, index, node_of(index));
+        Record step = make_array_task(100, index, node_of(index), {.code = node_of(index) == "n2" ? 1 : 0});
+        step.key.step = "0";
+        step.elapsed = 30;
+        step.tasks[0].end->at = 30;
+        stored.put(script);
+        stored.put(step);
+    }
+    const Value cause = stored.explain("100")["cause"];
+    EXPECT_HAS(cause["summary"].text(), "10 of 30 tasks completed despite a failure: solver exited");
+    EXPECT_HAS(to_json(cause), "--exclude=n2");
 }
 
 TEST(an_earlier_array_with_the_same_id_adds_no_task)
