@@ -69,15 +69,17 @@ void print_reruns(const Value& answer)
                     : whole) +
                (throttle ? format("%{}", *throttle) : "");
     };
-    const bool has_failed = !answer["rerun"].is_null();
-    const bool has_masked = !answer["rerun_with_masked"].is_null();
-    if (has_failed || has_masked)
-        print_line(format("  {}  {}", styled("Rerun", Style::bold),
-                          printable(option(has_failed ? "rerun" : "rerun_with_masked"))));
-    if (has_failed && has_masked) {
-        print_line("         or, with the tasks that completed despite a failure:");
-        print_line("         " + printable(option("rerun_with_masked")));
-    }
+    Strings lines;
+    if (!answer["rerun"].is_null())
+        lines.push_back(option("rerun"));
+    // A script may have dealt with its failure, by a second try or a fallback.
+    if (!answer["rerun_with_masked"].is_null())
+        lines.insert(lines.end(), {lines.empty() ? "if the failure spoiled their results:"
+                                                 : "or, with the tasks that completed despite a failure:",
+                                   option("rerun_with_masked")});
+    for (const std::string& line : lines)
+        print_line(format("  {}  {}", &line == lines.data() ? styled("Rerun", Style::bold) : "     ",
+                          printable(line)));
 }
 
 bool is_told_in_cause(const Value& answer, const Value& cause, const Value& warning)

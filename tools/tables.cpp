@@ -40,14 +40,11 @@ std::string summary_in_brief(const Value& job)
 // The state has a column of its own, and the line little room.
 std::string masked_in_brief(const Value::Array& groups)
 {
-    std::int64_t masked = 0;
     std::int64_t tasks = 0;
-    for (const Value& group : groups) {
-        const std::int64_t count = group["count"].integer().value_or(0);
-        tasks += count;
-        masked += group["masked"].flag() == true ? count : 0;
-    }
-    return format("{} of {} masked a failure: {}", masked, tasks, after(groups[0]["summary"].text(), ": "));
+    for (const Value& group : groups)
+        tasks += group["count"].integer().value_or(0);
+    return format("in {} of {}, {}", plain(groups[0]["count"]), tasks,
+                  after(groups[0]["summary"].text(), ": "));
 }
 
 std::string cause_in_brief(const Value& job)

@@ -1,7 +1,7 @@
 #include "api/answer.h"
 #include "config/built_in.h"
 #include "query/checkup.h"
-#include "query/outcome.h"
+#include "query/telling_part.h"
 
 using namespace swhy;
 

@@ -8,6 +8,7 @@
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
+#include "diagnose/warnings.h"
 
 #include <algorithm>
 

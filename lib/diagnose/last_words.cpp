@@ -182,6 +182,18 @@ std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view 
     });
 }
 
+std::optional<LogMatch> first_objection_of_srun(const Story& story)
+{
+    const auto is_objection = [](const LogMatch& match) {
+        return author_of(match.line()) == Author::srun &&
+               contains_any(match.line(), {"error: ", "fatal: ", " option "});
+    };
+    const auto is_of_task = [&](const LogMatch& match) {
+        return is_objection(match) && only_passes_on(match.line());
+    };
+    return find_first(story, is_of_task) ? std::nullopt : find_first(story, is_objection);
+}
+
 std::optional<LogMatch> first_complaint_of_shell(const Story& story)
 {
     const auto is_complaint = [](const LogMatch& match) {

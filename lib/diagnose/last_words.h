@@ -22,6 +22,8 @@ std::optional<LogMatch> first_report(const Story& story);
 const Death* earlier_author(const Story& story, const Failure& failure);
 // The first line that `program` signed.
 std::optional<LogMatch> first_complaint_of(const Story& story, std::string_view program);
+// srun's first error, unless it also reports on a task, which shows that it ran one.
+std::optional<LogMatch> first_objection_of_srun(const Story& story);
 // The batch script's first complaint of a command, file or folder that is not there.
 std::optional<LogMatch> first_complaint_of_shell(const Story& story);
 // What a signature advises for that very line.

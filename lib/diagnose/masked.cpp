@@ -14,6 +14,7 @@
 namespace swhy {
 namespace {
 
+constexpr int timeout_expired = 124;
 constexpr int not_found = 127;
 constexpr const char* went_on = "; the script went on to exit with 0";
 constexpr const char* make_it_stop =
@@ -27,6 +28,11 @@ bool is_failed_command(const Record& batch, const Death& death)
     if (death.end.code == 0 || death.signal || death.program == "srun" || batch.tasks.empty())
         return false;
     return last_to_pass_on(batch, death).parent == batch.tasks.front().pid;
+}
+
+bool is_failed_srun(const Death& death)
+{
+    return death.program == "srun" && death.end.code != 0 && !death.signal;
 }
 
 // An exit that is no mere answer, and no tidying of what is tidy already.
@@ -96,6 +102,23 @@ public:
         return last ? program_before(last->warning, failure_of(*last_program()).at, true) : std::nullopt;
     }
 
+    // timeout says nothing when it stops a command.
+    std::optional<MaskedFailure> timed_out() const
+    {
+        const auto timeout = std::ranges::find_if(commands_, [](const Death* death) {
+            return death->program == "timeout" && death->end.code == timeout_expired;
+        });
+        if (timeout == commands_.end())
+            return std::nullopt;
+        const std::string what = "timeout stopped a command";
+        Finding warning =
+            finding_of(failure_of(**timeout), Kind::task_exit, Confidence::confirmed, what + went_on);
+        warning.evidence = {failure_sentence(failure_of(**timeout))};
+        warning.advice = {"If the command was meant to finish, give timeout a longer duration."};
+        warning.passed_over = {what};
+        return MaskedFailure{what, std::move(warning)};
+    }
+
     std::optional<MaskedFailure> skipped_line() const
     {
         const bool lacked_command =
@@ -161,7 +184,7 @@ private:
     MaskedFailure told(const Death& death, const std::optional<LogMatch>& error) const
     {
         Finding warning = rules::describe_failure(story_, failure_of(death));
-        warning.passed_over = {warning.summary};
+        warning.passed_over = {.summary = warning.summary, .is_slight = is_system_tool(batch_, death)};
         warning.summary += went_on;
         if (error && !story_.evidence.shared_logs.contains(error->log->path)) {
             warning.evidence.insert(warning.evidence.begin(), error->quote());
@@ -177,7 +200,7 @@ private:
     {
         Finding warning = finding_on(batch_, Kind::task_exit,
                                      traced ? Confidence::confirmed : Confidence::likely, what + went_on);
-        warning.passed_over = {what, {}, line ? std::optional(as_message(*line, true)) : std::nullopt};
+        warning.passed_over = {what, {}, line ? std::optional(as_message(*line, true)) : std::nullopt, true};
         warning.evidence = {
             line ? line->quote()
                  : "A command of the script ended with code 127, as one does that is not found."};
@@ -205,7 +228,7 @@ std::vector<MaskedFailure> masked_failures(const Story& story)
     if (!is_about_script_that_succeeded(story))
         return found;
     const Search search(story);
-    for (const auto& masked : {search.program(), search.skipped_line(), search.tool()})
+    for (const auto& masked : {search.program(), search.timed_out(), search.skipped_line(), search.tool()})
         if (masked)
             found.push_back(*masked);
     return found;
@@ -230,12 +253,29 @@ std::optional<Finding> earlier_failure(const Story& story, const Finding& cause)
     return Search(story).program_before(cause, story.first->at - margin, is_hinted);
 }
 
+std::optional<LogMatch> refusal_of_step(const Story& story)
+{
+    if (story.records.empty())
+        return std::nullopt;
+    if (auto line =
+            find_line(story, format("Unable to create step for job {}:", story.records.front()->key.job)))
+        return line;
+    // srun has many words for a request that it does not even send. Where no step failed, its own code tells.
+    const bool no_step_failed =
+        story.failures.empty() && story.step_stops.empty() && story.other_parts.empty();
+    return no_step_failed && is_about_script_that_succeeded(story) &&
+                   std::ranges::any_of(story.batch()->deaths, is_failed_srun)
+               ? first_objection_of_srun(story)
+               : std::nullopt;
+}
+
 bool may_mask_failure(const Record& record)
 {
     return record.is_batch() && record.phase == Phase::ended &&
            std::ranges::any_of(record.deaths, [&](const Death& death) {
-               return is_failed_command(record, death) &&
-                      (death.end.code == not_found || is_telling(record, death));
+               // An srun that was refused its step has left no other record.
+               return is_failed_srun(death) || (is_failed_command(record, death) &&
+                                                (death.end.code == not_found || is_telling(record, death)));
            });
 }
 

@@ -18,6 +18,7 @@ struct PassedOver {
     std::string summary; // Of the failure alone: "python3 exited with code 1 on n2".
     Strings advice;      // Likewise; a warning gives less.
     std::optional<LastMessage> message;
+    bool is_slight = false; // A tool or a line of the script, which often only tries something.
 };
 
 struct Finding {

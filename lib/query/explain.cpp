@@ -183,11 +183,6 @@ bool looks_like_path(std::string_view text)
     return text.empty() || text[0] < '0' || text[0] > '9' || contains(text, "/");
 }
 
-bool is_heterogeneous(const Job& job)
-{
-    return job.parts.size() > 1 && !job.is_array();
-}
-
 // A step from `srun --jobid` makes a task or a part look like a job of its own.
 bool is_only_a_part(const Job& job, const Recent& recent)
 {
@@ -264,9 +259,7 @@ Result<Value> explain(Session& session, std::optional<std::string> what)
     auto job = find_job(session, what);
     if (!job)
         return job.error();
-    Explainer explainer(session);
-    explainer.reads_healthy_logs = !is_heterogeneous(*job);
-    return explain_job(*job, explainer.explain(*job));
+    return explain_job(*job, explain_alone(session, *job));
 }
 
 Result<Value> explain_name(Session& session, const std::string& name)
@@ -285,10 +278,9 @@ Result<Value> explain_name(Session& session, const std::string& name)
         if (!job || is_only_a_part(*job, *recent))
             continue;
         job->admit_unsearched();
-        explainer.reads_healthy_logs = found->size() == 1 && !is_heterogeneous(*job);
-        std::vector<Outcome> own = explainer.explain(*job);
         if (found->size() == 1)
-            return explain_job(*job, own);
+            return explain_job(*job, explain_alone(session, *job));
+        std::vector<Outcome> own = explainer.explain(*job);
         ids.push_back(std::to_string(recent->id));
         std::move(own.begin(), own.end(), std::back_inserter(outcomes));
         if (job->gap.is_cancellation())

@@ -107,6 +107,9 @@ Finding commonest_failure(const Tally& tally, const Strings& patterns)
     if (texts.size() > 1)
         cause.evidence.push_back(
             format("Their logs end in {} different messages. Another is: {}", texts.size(), texts[1]));
+    // Whoever cancelled knows of that already.
+    if (tally.failures == 0 && tally.masked > 0)
+        cause.summary += format("; {} completed despite a failure", tally.masked);
     return cause;
 }
 
@@ -117,7 +120,7 @@ Finding commonest_masked_failure(const Tally& tally, const Group& group)
     const Outcome& example = *first.members[0];
     const Finding& warning = *tally.masked_failure(example);
     const bool has_others = first.count < tally.masked;
-    Finding cause{Kind::none, std::min(first.confidence, warning.confidence),
+    Finding cause{Kind::none, first.confidence,
                   format("{} completed despite a failure{}: {}", tally.share(tally.masked),
                          has_others ? format(", {} this way", first.count) : "",
                          passed_over_in(warning, example))};
@@ -129,6 +132,9 @@ Finding commonest_masked_failure(const Tally& tally, const Group& group)
     cause.evidence.insert(cause.evidence.begin(), group.patterns.begin(), group.patterns.end());
     cause.evidence.insert(cause.evidence.begin(),
                           format("{} went on from that, and exited with 0.", name_members(tally, first)));
+    if (const Strings texts = tally.messages.of(first.members); texts.size() > 1)
+        cause.evidence.push_back(
+            format("Their logs have {} different errors. Another is: {}", texts.size(), texts[1]));
     cause.advice = warning.passed_over->advice;
     for (const std::string& advice : warning.advice)
         if (!contains(cause.advice, advice))

@@ -38,6 +38,7 @@ public:
 
     bool is_array() const;
     bool is_single() const { return parts.size() == 1 && (!is_array() || target.indexes.size() == 1); }
+    std::vector<std::uint32_t> known_indexes() const;
     // The N of an array's %N, while the controller remembers a task.
     std::optional<std::uint32_t> throttle() const;
     std::string name_of(const Part& part) const; // "123", "123_7" or "123+1"
@@ -59,7 +60,6 @@ private:
     explicit Job(Session& session) : session_(session) {}
     void take_records(store::StoredJob stored);
     void make_parts(slurm::Jobs views);
-    std::vector<std::uint32_t> known_indexes() const;
     void complete_array(const ArrayShape& shape);
     void place_emptied_row();
     void read_all_parts();

@@ -11,6 +11,9 @@
 namespace swhy::query {
 namespace {
 
+// Beyond this, reading them would take longer than all the rest of the answer.
+constexpr std::size_t most_healthy_logs = 1000;
+
 bool is_live_state(std::string_view state)
 {
     return contains(Strings{"PENDING", "RUNNING", "SUSPENDED", "CONFIGURING", "COMPLETING", "REQUEUED",
@@ -91,6 +94,12 @@ void take_times(const Evidence& evidence, const Part& part, Outcome& outcome)
 
 } // namespace
 
+int Outcome::masked_gravity() const
+{
+    const Finding* masked = verdict.masked_failure();
+    return !masked ? 0 : masked->passed_over->is_slight ? 1 : 2;
+}
+
 const std::optional<LastMessage>& Outcome::message() const
 {
     const Finding* masked = verdict.masked_failure();
@@ -158,11 +167,6 @@ void Explainer::keep_within_limits(Job& job, Evidence& evidence, Verdict& verdic
 
 Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts)
 {
-    return explain(job, part, attempts, reads_healthy_logs);
-}
-
-Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts, bool even_if_healthy)
-{
     Evidence& evidence = attempts.latest;
     Outcome outcome{.restart = attempts.restart, .damaged = evidence.missing, .indexes = part.indexes};
     if (evidence.records.empty() && job.consult_accounting())
@@ -176,13 +180,13 @@ Outcome Explainer::explain(Job& job, const Part& part, Attempts& attempts, bool 
             evidence.shared_logs[path] = "";
         return true;
     };
-    read_logs_if(needs_logs(evidence, even_if_healthy));
+    read_logs_if(needs_logs(evidence, reads_healthy_logs));
     outcome.verdict = diagnose(evidence);
     if (read_logs_if(warns_of_exit(outcome.verdict)))
         outcome.verdict = diagnose(evidence);
     if (needs_accounting(evidence, outcome.verdict) && job.consult_accounting()) {
         job.attach_view(part, attempts);
-        read_logs_if(needs_logs(evidence, even_if_healthy));
+        read_logs_if(needs_logs(evidence, reads_healthy_logs));
         outcome.verdict = diagnose(evidence);
     }
     if (advises_asking_for_more(evidence, outcome.verdict.cause))
@@ -207,9 +211,6 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
     tail_size_ = share_among(std::ranges::count_if(job.parts, may_have_failed));
     healthy_tail_size_ = share_among(job.parts.size());
 
-    // Opening thousands of logs takes long on a network's storage, so the first few must give a reason.
-    constexpr std::size_t sampled = 64;
-    bool sample_masks_failure = false;
     std::vector<Outcome> outcomes;
     outcomes.reserve(job.parts.size());
     for (const Part& part : job.parts) {
@@ -220,60 +221,32 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
             continue;
         if (given)
             attempts->latest.logs.push_back(*given);
-        const bool in_sample = outcomes.size() < sampled;
-        outcomes.push_back(
-            explain(job, part, *attempts, reads_healthy_logs && (in_sample || sample_masks_failure)));
-        sample_masks_failure |= in_sample && outcomes.back().verdict.masked_failure();
+        outcomes.push_back(explain(job, part, *attempts));
         if (job.is_array() && !job.is_single())
             outcomes.back().verdict.steps = {};
     }
     return outcomes;
 }
 
-const Part& telling_part(Session& session, Job& job)
+std::vector<Outcome> explain_alone(Session& session, Job& job)
 {
-    if (!job.is_array() && job.parts.size() > 1) {
-        const auto outcomes = Explainer(session).explain(job);
-        const auto deepest = std::max_element(outcomes.begin(), outcomes.end(), is_shallower);
-        for (const Part& part : job.parts)
-            if (deepest != outcomes.end() && deepest->failed() && job.name_of(part) == deepest->verdict.job)
-                return part;
-    }
-    const auto rank = [](const Part& part) {
-        const auto unhealthy = [](const store::Item* item) { return !item->healthy; };
-        return part.items.empty() ? 0 : std::any_of(part.items.begin(), part.items.end(), unhealthy) ? 2 : 1;
+    Explainer explainer(session);
+    const bool is_too_large = job.parts.size() > most_healthy_logs;
+    explainer.reads_healthy_logs = job.parts.size() == 1 || (job.is_array() && !is_too_large);
+    std::vector<Outcome> outcomes = explainer.explain(job);
+    if (!job.is_array() || !is_too_large)
+        return outcomes;
+    const auto seems_well = [](const Outcome& task) {
+        return task.verdict.state == "COMPLETED" && !task.failed();
     };
-    if (job.is_array() && job.parts.size() > 1) {
-        const Explainer explainer(session);
-        for (const Part& part : job.parts)
-            if (const auto attempts =
-                    rank(part) == 2 ? job.load(part, store::Detail::for_diagnosis) : std::nullopt)
-                if (const Finding cause = explainer.diagnose(attempts->latest).cause;
-                    cause.kind != Kind::none && !is_called_off(cause))
-                    return part;
-    }
-    return *std::max_element(job.parts.begin(), job.parts.end(),
-                             [&](const Part& a, const Part& b) { return rank(a) < rank(b); });
-}
-
-Result<Evidence> load_one(Session& session, std::string_view text, std::optional<std::uint32_t> offset)
-{
-    auto job = find_named(session, text);
-    if (!job)
-        return job.error();
-    if (job->is_array() && !job->is_single()) {
-        const Part& first = job->parts[0];
-        return bad_call(
-            format("job {0} is an array: name one task, such as {0}_{1}", job->target.id, first.indexes[0]));
-    }
-    const auto named = std::find_if(job->parts.begin(), job->parts.end(),
-                                    [&](const Part& part) { return offset && part.het_offset == offset; });
-    auto attempts = job->load(named != job->parts.end() ? *named : telling_part(session, *job));
-    if (!attempts)
-        return only_of_earlier_job(*job);
-    Strings& missing = attempts->latest.missing;
-    missing.insert(missing.end(), job->missing.begin(), job->missing.end());
-    return std::move(attempts->latest);
+    std::vector<std::uint32_t> indexes = job.known_indexes();
+    std::ranges::sort(indexes);
+    if (indexes.size() >= most_healthy_logs && std::ranges::any_of(outcomes, seems_well))
+        job.missing.push_back(format("the logs of healthy tasks, which would show a failed cd: they are "
+                                     "read for up to {} tasks, as with `swhy {}_[{}-{}]`",
+                                     most_healthy_logs, job.target.id, indexes[0],
+                                     indexes[most_healthy_logs - 1]));
+    return outcomes;
 }
 
 } // namespace swhy::query

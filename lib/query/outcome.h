@@ -29,6 +29,8 @@ struct Outcome {
 
     std::size_t count() const { return std::max<std::size_t>(indexes.size(), 1); }
     bool failed() const { return verdict.cause.kind != Kind::none; }
+    // 0 if it masked no failure.
+    int masked_gravity() const;
     // Of its cause, or of the failure that it masked.
     const std::optional<LastMessage>& message() const;
     // It waits or runs.
@@ -58,7 +60,6 @@ public:
     bool reads_healthy_logs = false; // For the warnings that only they hold.
 
 private:
-    Outcome explain(Job& job, const Part& part, Attempts& attempts, bool even_if_healthy);
     void keep_within_limits(Job& job, Evidence& evidence, Verdict& verdict) const;
 
     Session& session_;
@@ -70,12 +71,8 @@ private:
     LogWriters writers_;
 };
 
-// Of an array, the first task that failed, or else was stopped; of a heterogeneous job, the part with its
-// cause.
-const Part& telling_part(Session& session, Job& job);
-// For a question that needs exactly one part.
-// Of a heterogeneous job: the part with that offset if it has one, else the telling part.
-Result<Evidence> load_one(Session& session, std::string_view job, std::optional<std::uint32_t> offset);
+// For a job that is asked about by itself, whose logs are worth reading even where all seems well.
+std::vector<Outcome> explain_alone(Session& session, Job& job);
 
 void describe(Fields& field, EarlierAttempt& attempt);
 

@@ -4,6 +4,7 @@
 #include "base/format.h"
 #include "base/hostlist.h"
 #include "diagnose/timeline.h"
+#include "query/telling_part.h"
 
 #include <algorithm>
 #include <cstring>
@@ -119,7 +120,9 @@ Result<Value> show(Session& session, const std::optional<std::string>& what)
     auto attempts = job->load(part);
     if (!attempts)
         return explain_job(*job, {});
-    Outcome outcome = Explainer(session).explain(*job, part, *attempts);
+    Explainer explainer(session);
+    explainer.reads_healthy_logs = true;
+    Outcome outcome = explainer.explain(*job, part, *attempts);
     if (job->parts.size() > 1)
         job->missing.push_back(format("the other {}s of job {}: name one to see it",
                                       job->is_array() ? "task" : "part", job->target.id));

@@ -42,7 +42,7 @@ Tally::Tally(const std::vector<Outcome>& all, Plurality of_what)
         // A failure is often why the rest were cancelled.
         return std::tuple(bunch.first->kind != Kind::none, !is_cancellation(*bunch.first),
                           parts ? depth_of(*bunch.first) : 0, parts && bunch.first->node,
-                          masked_failure(*bunch.members[0]) != nullptr, bunch.count);
+                          parts ? 0 : bunch.members[0]->masked_gravity(), bunch.count);
     };
     std::stable_sort(causes.list.begin(), causes.list.end(),
                      [&](const Bunch& a, const Bunch& b) { return rank(a) > rank(b); });

@@ -4,7 +4,6 @@
 #include "query/shares.h"
 #include "tests/unit/stored.h"
 
-#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <functional>
@@ -161,22 +160,23 @@ TEST(a_warning_heads_the_answer_as_running_only_while_a_part_runs)
         EXPECT_EQ(headline("COMPLETED", kind), "no part failed, but 1 of 2 parts had a warning: trouble");
 }
 
-TEST(the_logs_of_a_large_healthy_array_are_all_read_only_if_its_first_give_a_reason)
+TEST(an_array_too_large_for_its_healthy_logs_to_be_read_says_how_to_have_them_read)
 {
-    const auto to_rerun = [](const std::vector<std::uint32_t>& astray) {
-        const TestStore stored;
-        for (std::uint32_t index = 0; index < 100; ++index) {
-            Record task = make_array_task(100, index, node_of(index));
-            const std::string complaint = format(
-                "/spool/job{:05}/slurm_script: line 2: cd: /data: No such file or directory\n", task.key.job);
-            task.output = stored.scratch.write(format("slurm-100_{}.out", index),
-                                               std::ranges::count(astray, index) > 0 ? complaint : "done\n");
-            stored.put(task);
-        }
-        return stored.explain("100")["rerun_with_masked"].text();
-    };
-    EXPECT_EQ(to_rerun({63, 90}), "--array=63,90");
-    EXPECT_EQ(to_rerun({64, 90}), "");
+    const TestStore stored;
+    for (std::uint32_t index = 1; index <= 1001; ++index) {
+        Record task = make_array_task(100, index, node_of(index));
+        task.key.started = new_year;
+        if (index == 900)
+            task.output = stored.scratch.write(
+                "slurm-100_900.out",
+                format("/spool/job{:05}/slurm_script: line 2: cd: /data: No such file or directory\n",
+                       task.key.job));
+        stored.put(task);
+    }
+    EXPECT_HAS(to_json(stored.explain("100")["missing"]), "`swhy 100_[1-1000]`");
+    const Value answer = stored.explain("100_[1-1000]");
+    EXPECT_EQ(answer["rerun_with_masked"].text(), "--array=900");
+    EXPECT(!contains(to_json(answer["missing"]), "healthy tasks"));
 }
 
 TEST(masked_failures_that_gather_on_a_node_point_at_it)

@@ -232,6 +232,8 @@ std::string how_it_completed(const Story& story)
     if (const auto casualties = find_casualties(story); !casualties.empty())
         return format("it completed, though {} {}", casualties.front().program(),
                       how_it_ended(casualties.front().ending()));
+    if (refusal_of_step(story))
+        return "it completed, though Slurm refused an srun its step";
     if (const auto masked = masked_failures(story); !masked.empty())
         return "it completed, though " + masked.front().what;
     return {};
