@@ -86,8 +86,9 @@ bool is_told_in_cause(const Value& answer, const Value& cause, const Value& warn
 {
     const Strings evidence = texts_of(warning["evidence"]);
     const Strings told = texts_of(cause["evidence"]);
+    const bool heads_answer = contains(cause["summary"].text(), warning["summary"].text());
     // Of many jobs, the first sentence names the example.
-    return contains(cause["summary"].text(), warning["summary"].text()) ||
+    return (heads_answer && (evidence.empty() || !told.empty())) ||
            (!evidence.empty() &&
             (answer["groups"].items().empty() ? evidence == told : contains(told, evidence[0])));
 }

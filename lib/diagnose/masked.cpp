@@ -4,6 +4,7 @@
 #include "diagnose/casualties.h"
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
+#include "diagnose/masked_launch.h"
 #include "diagnose/programs.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/stops.h"
@@ -14,25 +15,18 @@
 namespace swhy {
 namespace {
 
-constexpr int timeout_expired = 124;
 constexpr int not_found = 127;
-constexpr const char* went_on = "; the script went on to exit with 0";
 constexpr const char* make_it_stop =
     "If the script does not expect that, it needs `set -eo pipefail`, and `wait PID` for any command that "
     "it starts with &.";
 
-// Run by the script itself or by a subshell. srun's steps speak for themselves, and a program may end in any
+// srun's steps speak for themselves, and a program may end in any
 // way once it is told to.
 bool is_failed_command(const Record& batch, const Death& death)
 {
-    if (death.end.code == 0 || death.signal || death.program == "srun" || batch.tasks.empty())
+    if (death.end.code == 0 || death.signal || death.program == "srun")
         return false;
-    return last_to_pass_on(batch, death).parent == batch.tasks.front().pid;
-}
-
-bool is_failed_srun(const Death& death)
-{
-    return death.program == "srun" && death.end.code != 0 && !death.signal;
+    return is_command_of(batch, death);
 }
 
 // An exit that is no mere answer, and no tidying of what is tidy already.
@@ -102,23 +96,6 @@ public:
         return last ? program_before(last->warning, failure_of(*last_program()).at, true) : std::nullopt;
     }
 
-    // timeout says nothing when it stops a command.
-    std::optional<MaskedFailure> timed_out() const
-    {
-        const auto timeout = std::ranges::find_if(commands_, [](const Death* death) {
-            return death->program == "timeout" && death->end.code == timeout_expired;
-        });
-        if (timeout == commands_.end())
-            return std::nullopt;
-        const std::string what = "timeout stopped a command";
-        Finding warning =
-            finding_of(failure_of(**timeout), Kind::task_exit, Confidence::confirmed, what + went_on);
-        warning.evidence = {failure_sentence(failure_of(**timeout))};
-        warning.advice = {"If the command was meant to finish, give timeout a longer duration."};
-        warning.passed_over = {what};
-        return MaskedFailure{what, std::move(warning)};
-    }
-
     std::optional<MaskedFailure> skipped_line() const
     {
         const bool lacked_command =
@@ -149,15 +126,13 @@ public:
         return std::nullopt;
     }
 
-    std::optional<std::string> unexplained() const
+    std::optional<Failure> unexplained() const
     {
         const auto last = std::find_if(commands_.rbegin(), commands_.rend(), [&](const Death* death) {
             return !is_system_tool(batch_, *death) ||
                    (story_.evidence.logs.empty() && is_telling(batch_, *death));
         });
-        if (last == commands_.rend())
-            return std::nullopt;
-        return failure_sentence(failure_of(**last)) + " The script went on, and may have expected that.";
+        return last == commands_.rend() ? std::nullopt : std::optional(failure_of(**last));
     }
 
 private:
@@ -175,17 +150,13 @@ private:
 
     bool is_at_end(const Death& death) const { return story_.script_end() - death.end.at <= script_reaction; }
 
-    Failure failure_of(const Death& death) const
-    {
-        return {&batch_, &batch_.tasks.front(), nullptr, &death, story_.timeline.at(batch_, death.end.at),
-                true};
-    }
+    Failure failure_of(const Death& death) const { return failure_of_command(story_, death); }
 
     MaskedFailure told(const Death& death, const std::optional<LogMatch>& error) const
     {
         Finding warning = rules::describe_failure(story_, failure_of(death));
         warning.passed_over = {.summary = warning.summary, .is_slight = is_system_tool(batch_, death)};
-        warning.summary += went_on;
+        warning.summary += script_went_on;
         if (error && !story_.evidence.shared_logs.contains(error->log->path)) {
             warning.evidence.insert(warning.evidence.begin(), error->quote());
             warning.passed_over->message = as_message(*error, true);
@@ -198,8 +169,9 @@ private:
 
     MaskedFailure of_shell(const std::string& what, const std::optional<LogMatch>& line, bool traced) const
     {
-        Finding warning = finding_on(batch_, Kind::task_exit,
-                                     traced ? Confidence::confirmed : Confidence::likely, what + went_on);
+        Finding warning =
+            finding_on(batch_, Kind::task_exit, traced ? Confidence::confirmed : Confidence::likely,
+                       what + script_went_on);
         warning.passed_over = {what, {}, line ? std::optional(as_message(*line, true)) : std::nullopt, true};
         warning.evidence = {
             line ? line->quote()
@@ -215,20 +187,16 @@ private:
     std::vector<const Death*> commands_; // In the order of their ends.
 };
 
-bool is_about_script_that_succeeded(const Story& story)
-{
-    return story.script_succeeded() && story.records.front() == story.batch();
-}
-
 } // namespace
 
 std::vector<MaskedFailure> masked_failures(const Story& story)
 {
     std::vector<MaskedFailure> found;
-    if (!is_about_script_that_succeeded(story))
+    if (!story.is_of_script_that_succeeded())
         return found;
     const Search search(story);
-    for (const auto& masked : {search.program(), search.timed_out(), search.skipped_line(), search.tool()})
+    for (const auto& masked :
+         {search.program(), expired_timeout(story), search.skipped_line(), search.tool()})
         if (masked)
             found.push_back(*masked);
     return found;
@@ -236,12 +204,19 @@ std::vector<MaskedFailure> masked_failures(const Story& story)
 
 std::optional<std::string> unexplained_exit(const Story& story)
 {
-    return is_about_script_that_succeeded(story) ? Search(story).unexplained() : std::nullopt;
+    if (!story.is_of_script_that_succeeded())
+        return std::nullopt;
+    auto failure = stepless_srun(story);
+    if (!failure)
+        failure = Search(story).unexplained();
+    if (!failure)
+        return std::nullopt;
+    return failure_sentence(*failure) + " The script went on, and may have expected that.";
 }
 
 std::optional<Finding> earlier_failure(const Story& story, const Finding& cause)
 {
-    if (is_about_script_that_succeeded(story))
+    if (story.is_of_script_that_succeeded())
         return cause.kind == Kind::none ? Search(story).program_before_last() : std::nullopt;
     const bool may_follow = cause.kind == Kind::task_exit || cause.kind == Kind::task_crash ||
                             name_of(cause.kind).starts_with("runtime.");
@@ -253,20 +228,15 @@ std::optional<Finding> earlier_failure(const Story& story, const Finding& cause)
     return Search(story).program_before(cause, story.first->at - margin, is_hinted);
 }
 
-std::optional<LogMatch> refusal_of_step(const Story& story)
+bool is_command_of(const Record& batch, const Death& death)
 {
-    if (story.records.empty())
-        return std::nullopt;
-    if (auto line =
-            find_line(story, format("Unable to create step for job {}:", story.records.front()->key.job)))
-        return line;
-    // srun has many words for a request that it does not even send. Where no step failed, its own code tells.
-    const bool no_step_failed =
-        story.failures.empty() && story.step_stops.empty() && story.other_parts.empty();
-    return no_step_failed && is_about_script_that_succeeded(story) &&
-                   std::ranges::any_of(story.batch()->deaths, is_failed_srun)
-               ? first_objection_of_srun(story)
-               : std::nullopt;
+    return !batch.tasks.empty() && last_to_pass_on(batch, death).parent == batch.tasks.front().pid;
+}
+
+Failure failure_of_command(const Story& story, const Death& death)
+{
+    const Record& batch = *story.batch();
+    return {&batch, &batch.tasks.front(), nullptr, &death, story.timeline.at(batch, death.end.at), true};
 }
 
 bool may_mask_failure(const Record& record)

@@ -5,6 +5,8 @@
 
 namespace swhy {
 
+inline constexpr const char* script_went_on = "; the script went on to exit with 0";
+
 struct MaskedFailure {
     std::string what; // "python3 failed"
     Finding warning;
@@ -20,8 +22,10 @@ std::optional<std::string> unexplained_exit(const Story& story);
 // The first program to fail, as in `train; plot`, if that is neither the cause nor one of the above.
 std::optional<Finding> earlier_failure(const Story& story, const Finding& cause);
 
-// srun's word that it got no step, from Slurm or for a fault in its options.
-std::optional<LogMatch> refusal_of_step(const Story& story);
+// Run by the script itself or by a subshell.
+bool is_command_of(const Record& batch, const Death& death);
+// The death must be such a one, of the story's script.
+Failure failure_of_command(const Story& story, const Death& death);
 
 // Its log is worth reading for them, even if all else is well.
 bool may_mask_failure(const Record& record);

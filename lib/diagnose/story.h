@@ -82,6 +82,8 @@ struct Story {
     // What srun said of this record's step, to whichever part; or null.
     const Launch* launch_of(const Record& record) const;
     bool script_succeeded() const;
+    // And the question is about the script, not about one of its steps.
+    bool is_of_script_that_succeeded() const { return script_succeeded() && records.front() == batch(); }
     // The script's record, if it ran in another part; else null.
     const Record* script_elsewhere() const;
     // That script ended while an srun was still running.

@@ -5,7 +5,7 @@
 #include "diagnose/casualties.h"
 #include "diagnose/last_words.h"
 #include "diagnose/log_ending.h"
-#include "diagnose/masked.h"
+#include "diagnose/masked_launch.h"
 #include "diagnose/rules/network.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/rules/runtime.h"
@@ -75,7 +75,7 @@ void add_survived(const Story& story, const Finding& cause, std::vector<Finding>
         if (!failure.record->is_batch() && (stalled_elsewhere || cause.step != failure.record->key.step) &&
             !(story.stop && failure.at >= story.stop->at.value_or(1e18) - 1))
             tell(failure, failure.record->key.step);
-    for (const Failure& casualty : find_casualties(story)) {
+    for (const Failure& casualty : casualties_to_tell(story)) {
         const auto is_reported = [&](const Failure& failure) { return failure.child == casualty.child; };
         const bool after_cause = story.first && casualty.at >= story.first->at;
         if (!casualty.child->oom && !after_cause &&
@@ -115,18 +115,6 @@ void add_skipped_line(const Story& story, const Finding& cause, std::vector<Find
                          .advice = {advice_on(story, *complaint)
                                         .value_or("If the script does not expect that, mend it first; `set "
                                                   "-e` stops at any line that is not guarded.")}});
-}
-
-void add_refused_step(const Story& story, const Finding& cause, std::vector<Finding>& found)
-{
-    constexpr const char* summary = "Slurm refused an srun its step";
-    if (const auto line = cause.kind == Kind::none ? refusal_of_step(story) : std::nullopt)
-        found.push_back({.kind = Kind::task_exit,
-                         .confidence = Confidence::likely,
-                         .summary = summary,
-                         .evidence = {line->quote()},
-                         .advice = {"That srun's program never ran. See whether the job's work is complete."},
-                         .passed_over = PassedOver{summary, {}, as_message(*line, true)}});
 }
 
 // What Slurm and MPI say only in the log, and the job's exit code does not show.
@@ -210,7 +198,8 @@ std::vector<Finding> warnings_beside(const Story& story, const Finding& cause)
         found.push_back(std::move(*lost));
     add_skipped_line(story, cause, found);
     add_survived(story, cause, found);
-    add_refused_step(story, cause, found);
+    if (auto unstarted = cause.kind == Kind::none ? unstarted_step(story) : std::nullopt)
+        found.push_back(std::move(unstarted->warning));
     if (cause.kind == Kind::none)
         for (MaskedFailure& masked : masked_failures(story))
             found.push_back(std::move(masked.warning));

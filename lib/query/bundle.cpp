@@ -115,7 +115,7 @@ Result<Value> bundle(Session& session, const std::string& what, const std::optio
         return job.error();
     Explainer explainer(session);
     explainer.reads_logs = with_logs; // The answer quotes them.
-    const std::vector<Outcome> outcomes = explainer.explain(*job);
+    const std::vector<Outcome> outcomes = explainer.explain_alone(*job);
     auto answer = explain_job(*job, outcomes);
     if (!answer)
         return answer;
@@ -127,8 +127,8 @@ Result<Value> bundle(Session& session, const std::string& what, const std::optio
     for (const Value& group : (*answer)["groups"].items())
         chosen.push_back(group["example"].text());
     for (const Outcome& outcome : outcomes)
-        if ((outcome.failed() || !job->is_array() || job->is_single()) && chosen.size() < most_parts &&
-            !contains(chosen, outcome.verdict.job))
+        if ((outcome.failed() || outcome.verdict.masked_failure() || !job->is_array() || job->is_single()) &&
+            chosen.size() < most_parts && !contains(chosen, outcome.verdict.job))
             chosen.push_back(outcome.verdict.job);
     chosen.resize(std::min(chosen.size(), most_parts));
     for (const Part& part : job->parts) {

@@ -166,8 +166,13 @@ Result<Value> explain_file(Session& session, const std::string& path)
     Explainer explainer(session);
     const auto named = target_of_output(path);
     if (const auto target = named ? named : job_that_wrote(session, path))
-        if (auto job = Job::find(session, *target); job && may_have_written(*job, log->path))
-            return explain_job(*job, explainer.explain(*job, job->is_single() ? log : nullptr));
+        if (auto job = Job::find(session, *target); job && may_have_written(*job, log->path)) {
+            // A log that an array's tasks share stands for them all.
+            if (job->is_single() && !job->shared_among({*log}, job->parts[0]).empty())
+                if (auto array = Job::find(session, {job->target.id}))
+                    return explain_job(*array, explainer.explain_alone(*array));
+            return explain_job(*job, explainer.explain_alone(*job, job->is_single() ? log : nullptr));
+        }
 
     Evidence evidence{.job = named ? named->text() : path, .logs = {*log}};
     if (given->is_cut)
@@ -259,7 +264,7 @@ Result<Value> explain(Session& session, std::optional<std::string> what)
     auto job = find_job(session, what);
     if (!job)
         return job.error();
-    return explain_job(*job, explain_alone(session, *job));
+    return explain_job(*job, Explainer(session).explain_alone(*job));
 }
 
 Result<Value> explain_name(Session& session, const std::string& name)
@@ -279,7 +284,7 @@ Result<Value> explain_name(Session& session, const std::string& name)
             continue;
         job->admit_unsearched();
         if (found->size() == 1)
-            return explain_job(*job, explain_alone(session, *job));
+            return explain_job(*job, explainer.explain_alone(*job));
         std::vector<Outcome> own = explainer.explain(*job);
         ids.push_back(std::to_string(recent->id));
         std::move(own.begin(), own.end(), std::back_inserter(outcomes));

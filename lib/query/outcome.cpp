@@ -11,7 +11,7 @@
 namespace swhy::query {
 namespace {
 
-// Beyond this, reading them would take longer than all the rest of the answer.
+// So that the answer for thousands of tasks stays within a second.
 constexpr std::size_t most_healthy_logs = 1000;
 
 bool is_live_state(std::string_view state)
@@ -228,12 +228,11 @@ std::vector<Outcome> Explainer::explain(Job& job, const LogTail* given)
     return outcomes;
 }
 
-std::vector<Outcome> explain_alone(Session& session, Job& job)
+std::vector<Outcome> Explainer::explain_alone(Job& job, const LogTail* given)
 {
-    Explainer explainer(session);
     const bool is_too_large = job.parts.size() > most_healthy_logs;
-    explainer.reads_healthy_logs = job.parts.size() == 1 || (job.is_array() && !is_too_large);
-    std::vector<Outcome> outcomes = explainer.explain(job);
+    reads_healthy_logs = job.parts.size() == 1 || (job.is_array() && !is_too_large);
+    std::vector<Outcome> outcomes = explain(job, given);
     if (!job.is_array() || !is_too_large)
         return outcomes;
     const auto seems_well = [](const Outcome& task) {

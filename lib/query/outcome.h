@@ -51,6 +51,9 @@ public:
 
     // One for each part that is not an earlier job's. `given` is a log that the caller has in hand.
     std::vector<Outcome> explain(Job& job, const LogTail* given = nullptr);
+    // The same for a job that is asked about by itself, whose logs are worth reading even where all seems
+    // well.
+    std::vector<Outcome> explain_alone(Job& job, const LogTail* given = nullptr);
     // Leaves in `attempts` what the verdict rests on.
     Outcome explain(Job& job, const Part& part, Attempts& attempts);
     Verdict diagnose(const Evidence& evidence) const { return swhy::diagnose(evidence, signatures_); }
@@ -70,9 +73,6 @@ private:
     std::unique_ptr<store::UserFiles> files_;
     LogWriters writers_;
 };
-
-// For a job that is asked about by itself, whose logs are worth reading even where all seems well.
-std::vector<Outcome> explain_alone(Session& session, Job& job);
 
 void describe(Fields& field, EarlierAttempt& attempt);
 

@@ -12,7 +12,7 @@ namespace {
 const Part* first_to_mask_failure(Session& session, Job& job)
 {
     const Strings missing = job.missing;
-    const auto outcomes = explain_alone(session, job);
+    const auto outcomes = Explainer(session).explain_alone(job);
     job.missing = missing;
     const auto gravest = std::ranges::max_element(outcomes, {}, &Outcome::masked_gravity);
     for (const Part& part : job.parts)

@@ -60,6 +60,17 @@ END
     assert_cause_names '7 different errors. Another is: ValueError'
 }
 
+@test "a bundle and a shared log give the array's answer" {
+    run_job --array=0-2 'test "$SLURM_ARRAY_TASK_ID" != 1 || cd /scratch/absent; echo finished'
+    alice swhy bundle --file=ticket.tar.gz "$JOB"
+    assert_equal "$(tar -xOf ticket.tar.gz --wildcards '*answer.json' | jq .groups)" "$(verdict .groups)"
+    assert_matches "$(tar -tf ticket.tar.gz)" "${JOB}_1/"
+    run_job --array=0-2%1 -o shared.log --open-mode=append \
+        'case $SLURM_ARRAY_TASK_ID in 0) srun -n4 true;; 1) srun -N3 true;; esac; echo finished'
+    assert_equal "$(alice swhy --json shared.log | jq -r .rerun_with_masked)" --array=0-1
+    refute_matches "$(verdict .warnings "${JOB}_1")" 'Unable to create'
+}
+
 @test "a healthy array has nothing to run again, whatever its probes said" {
     run_job --array=0-2 'grep -q absent /etc/passwd; rm absent 2>/dev/null; python3 -c "print(0, \"errors\")"'
     assert_verdict '.cause.summary == "all 3 tasks completed" and .rerun_with_masked == null and .array_throttle == null'
@@ -75,7 +86,7 @@ END
     assert_matches "$(alice swhy list --failed 2>&1)" "completed despite a failure: $JOB $array"
     assert_schema list "$(alice swhy list --failed --json)"
     run_job -N1 'srun -N3 true; echo finished'
-    assert_matches "$(alice swhy list --limit=1 -n -o cause)" 'Slurm refused an srun'
+    assert_matches "$(alice swhy list --limit=1 -n -o cause)" 'an srun could not start'
     run_job -J sweep true
     assert_matches "$(alice swhy --json --name sweep | jq -r .cause.summary)" '^1 of 2 jobs completed despite'
 }

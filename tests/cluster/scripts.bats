@@ -259,7 +259,7 @@ load helpers
     run_job -n1 'srun srun --immediate=1 true'
     assert_cause_names 'says: srun: error: Unable to create step' --overlap
     run_job -n1 'srun sh -c "touch held; sleep 4" & until [ -e held ]; do sleep 0.1; done; srun --immediate=1 true; wait'
-    assert_verdict '.cause.kind == "none" and .warnings[0].summary == "Slurm refused an srun its step"'
+    assert_verdict '.cause.kind == "none" and .warnings[0].summary == "an srun could not start its step"'
     run_job --mem=100M 'export SLURM_MEM_PER_CPU=10; srun true'
     assert_cause_names 'probably inherited'
     run_job 'timeout 0.2 sleep 20'
@@ -269,6 +269,28 @@ load helpers
     run_job --chdir=/nonexistent true
     assert_cause storage.output
     assert_cause_names --chdir
+}
+
+@test "an srun that started no step is quoted, or else casts doubt, unless the script called it off" {
+    run_job 'srun --ntask-per-node=1 true; echo finished'
+    assert_matches "$(alice swhy "$JOB" | xargs -d '\n' | tr -s ' ')" 'though an srun .*Note .*--ntask-per-node'
+    run_job 'srun --ntask-per-node=1 true 2>errors.log; echo finished'
+    assert_verdict '.cause | .confidence == "likely" and (.evidence[0] | startswith("srun "))'
+    run_job -n1 'srun sh -c "touch held; sleep 3" & until [ -e held ]; do sleep 0.1; done
+        srun true & sleep 1; kill $!; wait'
+    assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
+}
+
+@test "timeout is named when it ran out, whatever its options, and only then" {
+    local options
+    for options in '' --preserve-status '-s KILL' '--foreground -s KILL'; do
+        run_job "timeout $options 0.2 sleep 20; echo finished"
+        assert_verdict '.cause.summary == "it completed, though timeout stopped a command" and (.warnings | length == 1)'
+    done
+    run_job 'timeout 60 crash segv; echo finished'
+    assert_verdict '[.warnings[].process] == ["crash"]'
+    run_job 'timeout 60 sleep 50 & sleep 0.5; kill $!; wait'
+    assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
 }
 
 @test "a reason that does not read like an error is quoted as the job's last line" {

@@ -4,7 +4,7 @@
 #include "diagnose/failures.h"
 #include "diagnose/last_words.h"
 #include "diagnose/log_line.h"
-#include "diagnose/masked.h"
+#include "diagnose/masked_launch.h"
 #include "diagnose/programs.h"
 #include "diagnose/rules/rules.h"
 #include "diagnose/step_queue.h"
@@ -229,11 +229,11 @@ std::string how_it_completed(const Story& story)
     for (const Stop& stop : story.step_stops)
         if (is_worth_telling(story, stop))
             return format("it completed, though Slurm ended step {}", stop.step);
-    if (const auto casualties = find_casualties(story); !casualties.empty())
+    if (const auto casualties = casualties_to_tell(story); !casualties.empty())
         return format("it completed, though {} {}", casualties.front().program(),
                       how_it_ended(casualties.front().ending()));
-    if (refusal_of_step(story))
-        return "it completed, though Slurm refused an srun its step";
+    if (const auto unstarted = unstarted_step(story))
+        return "it completed, though " + unstarted->what;
     if (const auto masked = masked_failures(story); !masked.empty())
         return "it completed, though " + masked.front().what;
     return {};
