@@ -7,9 +7,26 @@
 #include "diagnose/wording.h"
 
 #include <algorithm>
+#include <csignal>
 
 namespace swhy {
 namespace {
+
+// Parentage is no guide: timeout sends SIGKILL to its whole group, and may die before its command.
+bool was_signalled_by(const Death& death, const Death& sender)
+{
+    return death.signal && death.signal->pid == sender.pid;
+}
+
+// When its command dies of a signal from elsewhere, timeout raises the same.
+bool repeats_its_command(const Record& record, const Death& death)
+{
+    return death.program == "timeout" && was_signalled_by(death, death) &&
+           std::ranges::any_of(record.deaths, [&](const Death& command) {
+               return command.parent == death.pid && command.end.signal == death.end.signal &&
+                      !was_signalled_by(command, death);
+           });
+}
 
 // With --preserve-status or SIGKILL, its code does not tell. It also passes on any signal that it gets.
 bool is_expired_timeout(const Record& record, const Death& death)
@@ -17,9 +34,19 @@ bool is_expired_timeout(const Record& record, const Death& death)
     constexpr int expired = 124;
     if (death.program != "timeout" || (death.signal && death.signal->origin != Origin::self))
         return false;
+    // Its command may then outlast the script, and so the record.
+    if (death.end.signal == SIGKILL && was_signalled_by(death, death))
+        return !repeats_its_command(record, death);
     return death.end.code == expired || std::ranges::any_of(record.deaths, [&](const Death& command) {
-               return command.parent == death.pid && command.signal && command.signal->pid == death.pid;
+               return &command != &death && was_signalled_by(command, death);
            });
+}
+
+// Such a one gets a warning of its own.
+bool is_told_as_expired(const Story& story, const Record& record, const Death& death)
+{
+    return story.is_of_script_that_succeeded() && &record == story.batch() &&
+           is_expired_timeout(record, death) && is_command_of(record, death);
 }
 
 } // namespace
@@ -69,9 +96,8 @@ std::optional<MaskedFailure> unstarted_step(const Story& story)
 std::optional<MaskedFailure> expired_timeout(const Story& story)
 {
     const Record& batch = *story.batch();
-    const auto timeout = std::ranges::find_if(batch.deaths, [&](const Death& death) {
-        return is_expired_timeout(batch, death) && is_command_of(batch, death);
-    });
+    const auto timeout = std::ranges::find_if(
+        batch.deaths, [&](const Death& death) { return is_told_as_expired(story, batch, death); });
     if (timeout == batch.deaths.end())
         return std::nullopt;
     const std::string what = "timeout stopped a command";
@@ -88,11 +114,11 @@ std::vector<Failure> casualties_to_tell(const Story& story)
     std::vector<Failure> casualties = find_casualties(story);
     std::erase_if(casualties, [&](const Failure& casualty) {
         const Death& death = *casualty.child;
-        if (death.program != "timeout" || !death.signal || death.signal->origin != Origin::self)
-            return false;
-        return !is_expired_timeout(*casualty.record, death) ||
-               (story.is_of_script_that_succeeded() && casualty.record == story.batch() &&
-                is_command_of(*casualty.record, death));
+        const Record& record = *casualty.record;
+        const auto ended_it = [&](const Death& timeout) {
+            return was_signalled_by(death, timeout) && is_told_as_expired(story, record, timeout);
+        };
+        return repeats_its_command(record, death) || std::ranges::any_of(record.deaths, ended_it);
     });
     return casualties;
 }

@@ -13,7 +13,7 @@ std::optional<MaskedFailure> unstarted_step(const Story& story);
 
 // The script must have exited with 0.
 std::optional<MaskedFailure> expired_timeout(const Story& story);
-// The casualties but for timeout itself, where its death only repeats its command's or the above.
+// The casualties but for those of the above, and for a timeout that only repeats its command's signal.
 std::vector<Failure> casualties_to_tell(const Story& story);
 
 } // namespace swhy

@@ -287,8 +287,13 @@ load helpers
         run_job "timeout $options 0.2 sleep 20; echo finished"
         assert_verdict '.cause.summary == "it completed, though timeout stopped a command" and (.warnings | length == 1)'
     done
+    # These die as orphans, as timeout's own command does when timeout is the quicker to go.
+    run_job 'timeout -s KILL 0.5 sh -c "(sleep 20 &); sleep 20; true"; sleep 1'
+    assert_verdict '[.warnings[].process] == ["timeout"]'
     run_job 'timeout 60 crash segv; echo finished'
     assert_verdict '[.warnings[].process] == ["crash"]'
+    run_job 'timeout 60 sh -c "kill -9 \$\$"; echo finished'
+    assert_verdict '[.warnings[].process] == ["sh"]'
     run_job 'timeout 60 sleep 50 & sleep 0.5; kill $!; wait'
     assert_verdict '.cause.summary == "nothing went wrong" and .warnings == []'
 }
